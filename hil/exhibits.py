@@ -39,6 +39,7 @@ class Plot(BaseModel):
     log_y: bool = False
     y_range: tuple[float, float] | None = None
     equal_axes: bool = False
+    x_names: list[Label] = []  # shown in place of the numbers 0, 1, 2 and so on
 
 
 class Table(BaseModel):

@@ -36,9 +36,16 @@ class Judged(BaseModel):
         return room / (abs(self.limit) or 1.0)
 
     @property
+    def all_or_nothing(self) -> bool:
+        """Whether this is a count such as "no question diverged", whose margin says nothing."""
+        if self.unit or self.value is None or self.value % 1 or self.limit % 1:
+            return False
+        return self.limit in (0, self.value)
+
+    @property
     def shown_margin(self) -> str:
-        """Empty where the budget was not judged on a value."""
-        if self.margin is None or self.status not in ("pass", "fail"):
+        """Empty where the budget was not judged on a value, or is all or nothing."""
+        if self.margin is None or self.all_or_nothing or self.status not in ("pass", "fail"):
             return ""
         beyond = "> " if self.margin > WIDEST_SHOWN else "< " if self.margin < -WIDEST_SHOWN else ""
         return f"{beyond}{max(-WIDEST_SHOWN, min(self.margin, WIDEST_SHOWN)):+.0%}"

@@ -49,6 +49,12 @@ class Tested(BaseModel):
     def shown_date(self) -> str:
         return self.date[:16].replace("T", " ")
 
+    @property
+    def summary(self) -> dict[str, str]:
+        """What the top of a page says."""
+        shown = (self.shown_date, self.shown_robot, self.learner, self.shown_commit)
+        return dict(zip(("date", "robot", "learner", "commit"), shown, strict=True))
+
 
 def learner_named(settings: LearnerSettings) -> str:
     """Give the learner and what was set for it, in one line."""

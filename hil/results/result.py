@@ -16,6 +16,11 @@ from hil.units import show
 RESULT_FILE = "result.json"
 
 
+def seed_folder(seed: int) -> str:
+    """Name the folder in which a run over seeds keeps one of its runs."""
+    return f"seed-{seed}"
+
+
 class Result(BaseModel):
     format: Literal[1] = 1
     scenario: str

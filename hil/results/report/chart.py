@@ -5,6 +5,7 @@ Every run writes a report, and importing a plotting library would take longer th
 
 import itertools
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -29,6 +30,8 @@ class Axis:
     start: float
     end: float
     log: bool = False
+    whole: bool = False  # the values are counts, such as seeds
+    names: Sequence[str] = ()  # of the values 0, 1, 2 and so on
 
     def pixels(self, values: Vector) -> Vector:
         share = (_scaled(values, self.log) - self.low) / (self.high - self.low)
@@ -36,10 +39,15 @@ class Axis:
 
     @property
     def ticks(self) -> list[tuple[float, str]]:
+        if self.names:
+            places = self.pixels(np.arange(float(len(self.names)))).round(1).tolist()
+            return list(zip(places, self.names, strict=True))
         values = self._decades() if self.log else []
         if len(values) < 3:
             ends = (10**self.low, 10**self.high) if self.log else (self.low, self.high)
             values = _round_numbers(*ends, abs(self.end - self.start) / 55)
+        if self.whole:
+            values = [value for value in values if math.isclose(value, round(value))]
         places = self.pixels(np.array(values)).round(1).tolist()
         labels = (
             min(f"{value:.7g}", _short(value), key=lambda s: max(len(s), 6)) for value in values
@@ -72,6 +80,8 @@ class Chart:
             ys = np.append(ys, 0.0)
         has_points = any(series.style == "points" for series in plot.series)
         x_ends = _ends(xs, False, 0.03 if has_points or plot.equal_axes else 0.0)
+        if plot.x_names:
+            x_ends = (-0.5, len(plot.x_names) - 0.5)
         if plot.log_y and np.any(ys > 0):  # a few values near 0 would take up most of the axis
             ys = ys[ys >= np.percentile(ys[ys > 0], 1, method="lower")]
         y_ends = _ends(ys, plot.log_y, 0.04)
@@ -81,7 +91,8 @@ class Chart:
         if plot.equal_axes:
             step = max((x_ends[1] - x_ends[0]) / across, (y_ends[1] - y_ends[0]) / down)
             x_ends, y_ends = _about(x_ends, step * across), _about(y_ends, step * down)
-        self.x = Axis(*x_ends, LEFT, LEFT + across)
+        whole = has_points and not plot.equal_axes and bool(np.all(xs % 1 == 0))
+        self.x = Axis(*x_ends, LEFT, LEFT + across, whole=whole, names=plot.x_names)
         self.y = Axis(*y_ends, TOP + down, TOP, plot.log_y)
         colours = itertools.cycle(range(COLOURS))
         self.lines = [

@@ -83,8 +83,13 @@ def conclude(
         suggested=_toml(scenario, suggestions),
         exhibits=[
             _spreads(sound, suggestions),
+            Table(
+                title="The controls",
+                header=["control", "what is broken", "outcome"],
+                rows=rows,
+                caption="A control is a run that is broken on purpose. Each should fail a budget.",
+            ),
             _beside_controls(sound, tried, suggestions),
-            Table(title="The controls", header=["control", "what is broken", "outcome"], rows=rows),
             *[_plot(sound, tried, each) for each in suggestions if _varies(sound, tried, each)][
                 :MOST_PLOTTED
             ],
@@ -169,10 +174,16 @@ def _varies(sound: Tally, controls: Sequence[Control], suggestion: Suggestion) -
 def _plot(sound: Tally, controls: Sequence[Control], suggestion: Suggestion) -> Plot:
     metric = suggestion.limit.metric
     scale, unit = (100, "%") if metric.unit == "fraction" else (1, metric.unit)
-    tallies = {"the learner": sound} | {each.name: each.tally for each in controls}
+    tallies = {"learner": sound} | {each.name: each.tally for each in controls}
     values = {label: scale * tally.of(metric.name) for label, tally in tallies.items()}
-    lines = [series(label, sound.seeds[: len(own)], own, "points") for label, own in values.items()]
-    ends, present = [min(sound.seeds), max(sound.seeds)], sound.budgets.get(metric.name)
+    columns = [  # the seeds stand side by side, so that equal values do not hide each other
+        np.array([at + np.linspace(-0.3, 0.3, len(own) + 2)[1:-1], own])
+        for at, own in enumerate(values.values())
+    ]
+    lines = [series("the learner, on each seed", *columns[0], "points")]
+    if controls:
+        lines.append(series("broken controls", *np.hstack(columns[1:]), "points"))
+    ends, present = [-0.5, len(values) - 0.5], sound.budgets.get(metric.name)
     for label, limit in (("budget", present), ("suggested", suggestion.limit)):
         for bound in filter(math.isfinite, (limit.low, limit.high) if limit else ()):
             lines.append(
@@ -182,7 +193,8 @@ def _plot(sound: Tally, controls: Sequence[Control], suggestion: Suggestion) -> 
     absent = [label for label, own in values.items() if np.isnan(own).all()]
     return Plot(
         title=metric.name,
-        x_label="seed",
+        x_label="",
+        x_names=list(values),
         y_label=unit,
         series=lines,
         log_y=0 < 20 * min(drawn) < max(drawn),
@@ -252,7 +264,7 @@ def write(check: BudgetCheck, folder: Path) -> None:
         folder / REPORT_FILE,
         f"The budgets of {check.result.scenario}",
         check.verdict,
-        {"finding": _line(check)},
+        {**(tested.summary if (tested := check.result.tested) else {}), "finding": _line(check)},
         check.exhibits,
         [*check.problems, *check.notes],
         appendix={"Suggested limits, to paste": check.suggested},

@@ -12,6 +12,7 @@ from hil.files import spelling
 from hil.meters.timing import ON_ANY_CLOCK, ON_WALL_CLOCK, Timing
 from hil.recording import folders, reader
 from hil.recording.log import Log
+from hil.results.provenance import learner_named
 from hil.tools.compare import exhibits
 from hil.tools.compare.comparison import Comparison, judge, save
 from hil.tools.compare.gaps import channel_gaps
@@ -116,7 +117,7 @@ def _read_run(path: Path) -> _Run:
         f"{path}, {scenario.name} on {header.bench}, seed {scenario.seed}, "
         f"{log.ticks / log.rate_hz:g} s"
     )
-    run = _Run(log, about)
+    run = _Run(log, f"{about}; learner: {learner_named(scenario.learner)}")
     for part in ON_ANY_CLOCK | (ON_WALL_CLOCK if header.wall_clock else {}):
         for name, percent in _PERCENTILES.items():
             run.timings[f"{part}.{name}"] = float(

@@ -72,6 +72,7 @@ def save(found: Comparison, title: str, folder: Path) -> None:
         found.exhibits,
         found.notes,
         budgets=found.limits,
+        budgets_title="Limits on the gaps",
     )
 
 

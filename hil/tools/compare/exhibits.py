@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 
 from hil.exhibits import Plot, Table, series
-from hil.tools.compare.gaps import QUANTILES, ChannelGap
+from hil.tools.compare.gaps import QUANTILES, ChannelGap, Side
 from hil.units import show
 
 CHANNELS_DRAWN = 3  # by each of the two gaps
@@ -26,13 +26,14 @@ def channel_table(gaps: Sequence[ChannelGap]) -> Table:
                 gap.channel.name,
                 _shown(round(gap.distribution, 3)),
                 _shown(round(gap.spectrum, 1), "dB"),
-                *map(_shown, (gap.a.mean, gap.b.mean, gap.a.std, gap.b.std)),
+                *map(_shown, (*map(_mean, (gap.a, gap.b)), gap.a.std, gap.b.std)),
             ]
             for gap in sorted(gaps, key=lambda gap: worst_first(gap.distribution))
         ],
         caption=(
-            "Distribution: the earth mover's distance, in pooled standard deviations. Spectrum: "
-            "the root mean square ratio of power over the frequency bands. 0 is no gap."
+            "Distribution is how far A's readings must move on average to become B's, in standard "
+            "deviations (the earth mover's distance). Spectrum is how much their power differs, as "
+            "a root mean square over the frequency bands. For both, 0 is no gap."
         ),
     )
 
@@ -92,6 +93,13 @@ def channel_plots(gaps: Sequence[ChannelGap]) -> list[Plot]:
             ),
         ]
     return plots
+
+
+def _mean(side: Side) -> float:
+    """Round off what is far below the spread, so that a mean of about 0 reads as 0."""
+    if not 0 < side.std < math.inf:
+        return side.mean
+    return round(side.mean, 3 - math.floor(math.log10(side.std))) + 0.0
 
 
 def _shown(value: float, unit: str = "") -> str:

@@ -50,6 +50,7 @@ def compare_sets(a: Path, b: Path, limits: Mapping[str, float | str]) -> Compari
         )
     about = [
         f"{path}, {each.scenario} on {each.bench}, {show_seeds(each.seeds)}"
+        + (f"; learner: {each.learner}" if each.learner else "")
         for path, each in ((a, one), (b, other))
     ]
     return Comparison(

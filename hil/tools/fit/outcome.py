@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field
 
 from hil.driver import Vector
 from hil.errors import BenchError
-from hil.exhibits import MAX_POINTS, Exhibit, Plot, Span, Table, series
+from hil.exhibits import Exhibit, Plot, Table, series
 from hil.recording import folders
 from hil.results.report import REPORT_FILE, write_page
 from hil.scenario import keys
@@ -21,10 +21,16 @@ from hil.tools.stress.space import MAX_RANGES
 
 WORLD_FILE, FIT_FILE = "world.toml", "fit.json"
 CHANNELS_PRINTED = 12
+TICKS_DRAWN = 400
 _MEANINGS = {
     "identified": "identified",
     "approximate": "fitted roughly",
-    "unknown": "cannot be told",
+    "unknown": "not determined",
+}
+_SCORES = {
+    "fit.before": "error before fitting",
+    "fit.after": "error after fitting",
+    "fit.delay_only": "error of the goals, delayed",
 }
 
 
@@ -75,8 +81,8 @@ def conclude(
     metrics |= {f"fit.{side}.{n}": v for side, each in scores.items() for n, v in each.items()}
     if unknown := [each.key for each in estimates if each.status == "unknown"]:
         notes.append(
-            f"The data cannot tell {', '.join(unknown)}: each has too little effect, or the same "
-            "effect as another parameter."
+            f"Not determined by this recording: {', '.join(unknown)}. Such a parameter has too "
+            "little effect, or the same effect as another."
         )
     if measured:
         notes.append(f"Read off the recording, with no search: {', '.join(measured)}.")
@@ -97,7 +103,7 @@ def conclude(
 def _parameters(estimates: Sequence[Estimate]) -> Table:
     return Table(
         title="Parameters",
-        header=["world", "status", "fitted", "the data allow", "start"],
+        header=["parameter", "status", "fitted", "the data allow", "start"],
         rows=[
             [
                 each.key,
@@ -109,8 +115,8 @@ def _parameters(estimates: Sequence[Estimate]) -> Table:
             for each in estimates
         ],
         caption="A parameter is identified if all that the data allow is within 10% of its value. "
-        "One that cannot be told is not moved. "
-        "One part's own factor is listed only where that part clearly differs from the rest.",
+        "One that is not determined keeps the value that it started with. "
+        "A factor for one joint or wheel is listed only if it clearly differs from the others.",
     )
 
 
@@ -126,14 +132,20 @@ def _channels(scores: Mapping[str, Mapping[str, float]]) -> Table:
 
 
 def _curves(trial: Trial, before: Vector, after: Vector) -> list[Plot]:
+    """Draw the last third, which is what counts; or, to stay legible, its worst stretch."""
     times_s, plots = trial.times_s, []
-    # The last third is what counts. As much before it is drawn as keeps the curves legible.
-    rows = slice(max(min(trial.split - 300, len(times_s) - MAX_POINTS), 0), None)
+    starts = range(trial.split, len(times_s), TICKS_DRAWN)
+    caption = "Shown: the last third, which the fit did not see"
+    caption += ", where the fitted model is furthest off." if len(starts) > 1 else "."
     for at, channel in enumerate(trial.channels):
+        errors = np.nan_to_num(np.abs(after[:, at] - trial.real[:, at]))
+        start = starts[int(np.add.reduceat(errors, starts).argmax())]
+        start = max(min(start, len(times_s) - TICKS_DRAWN), trial.split)
+        rows = slice(start, start + TICKS_DRAWN)
         lines = [
+            series("model before", times_s[rows], before[rows, at], "faint"),
             series("robot", times_s[rows], trial.real[rows, at]),
             series("fitted model", times_s[rows], after[rows, at], "dashed"),
-            series("model before", times_s[rows], before[rows, at], "faint"),
         ]
         plots.append(
             Plot(
@@ -141,7 +153,7 @@ def _curves(trial: Trial, before: Vector, after: Vector) -> list[Plot]:
                 x_label="time (s)",
                 y_label=channel.unit,
                 series=lines,
-                spans=[Span(label="not fitted on", start=times_s[trial.split], end=times_s[-1])],
+                caption=caption,
             )
         )
     return plots
@@ -164,7 +176,9 @@ def save(fit: Fit, folder: Path) -> None:
                 file.write(content.encode())
     except OSError as error:
         raise BenchError(f"cannot write to {folder}: {error.strerror}") from None
-    summary = {"recording": fit.recording} | _headline(fit)
+    summary = {"recording": fit.recording} | {
+        f"{_SCORES[name]} ({name})": value for name, value in _headline(fit).items()
+    }
     write_page(folder / REPORT_FILE, f"Fit of {fit.robot}", None, summary, fit.exhibits, fit.notes)
 
 

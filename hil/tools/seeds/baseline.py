@@ -43,6 +43,7 @@ class Baseline(BaseModel):
     format: Literal[1] = 1
     scenario: str
     bench: str
+    learner: str = ""
     duration_s: float
     seeds: list[int] = Field(min_length=1)
     metrics: dict[str, Spread]
@@ -75,6 +76,7 @@ class Baseline(BaseModel):
         return cls(
             scenario=result.scenario,
             bench=result.bench,
+            learner=result.tested.learner if result.tested else "",
             duration_s=plan.setup.scenario.duration,
             seeds=result.seeds,
             metrics=metrics,

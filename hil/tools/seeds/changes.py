@@ -119,7 +119,7 @@ def _median(values: Vector) -> float:
 
 def _percent(fraction: float) -> str:
     if fraction > 9.99:
-        return "> +999%"
+        return f"{1 + fraction:.0f} times" if fraction < 999 else "over 1000 times"
     return f"{fraction:+.{int(abs(fraction) < 0.1)}%}" if fraction else "0%"
 
 
@@ -136,8 +136,9 @@ def table(title: str, sides: Sequence[str], found: Sequence[Change], tolerance: 
         for each in sorted(found, key=lambda each: (not each.sure, -each.worsening))
     ]
     caption = (
-        "Values are medians. The change is the mean over the seeds, each compared with itself. "
-        f"All the intervals hold at once with {CONFIDENCE:.0%} confidence."
+        "Values are medians over the seeds. The change is worked out for each seed and then "
+        "averaged, so it can differ from that of the medians. "
+        f"With {CONFIDENCE:.0%} confidence, every true change lies in its interval."
     )
     if filled := [each.name for each in found if each.filled]:
         caption += f" A missing value counts as twice as bad as the worst: {', '.join(filled)}."

@@ -13,7 +13,7 @@ from hil.errors import BenchError, InputError
 from hil.exhibits import Table
 from hil.recording import folders
 from hil.results import Progress
-from hil.results.result import Result
+from hil.results.result import Result, seed_folder
 from hil.scenario.loading import load
 from hil.scenario.schema import Scenario
 from hil.scenario.seeds import MAX_SEEDS, Gate
@@ -145,7 +145,7 @@ class _Batch:
 
     def _folder_of(self, seed: int) -> Path:
         assert self._folder
-        return self._folder / f"seed-{seed}"
+        return self._folder / seed_folder(seed)
 
     def _save(self, result: Result, baseline: Baseline | None = None) -> None:
         from hil.results.report import REPORT_FILE, write_report

@@ -39,8 +39,10 @@ def _groups(runs: Sequence[Run], key: str) -> dict[str, list[Run]]:
     labels = [str(run.values[key]) for run in ordered]
     if all(sizes.values()) and len(sizes) > min(MOST_APART, max(GROUPS, len(runs) // 2)):
         cuts = [len(runs) * part // GROUPS for part in range(GROUPS + 1)]
-        for start, stop in pairwise(cuts):
-            labels[start:stop] = [f"{labels[start]} to {labels[stop - 1]}"] * (stop - start)
+        cuts = [0, *(labels.index(labels[cut]) for cut in cuts[1:-1]), len(runs)]  # not in a tie
+        for start, stop in pairwise(sorted(set(cuts))):
+            ends = dict.fromkeys((labels[start], labels[stop - 1]))
+            labels[start:stop] = [" to ".join(ends)] * (stop - start)
     groups: dict[str, list[Run]] = {}
     for label, run in zip(labels, ordered, strict=True):
         groups.setdefault(label, []).append(run)

@@ -25,6 +25,7 @@ from hil.files import checked, one_of
 from hil.meter import Metric
 from hil.recording import folders
 from hil.results import Progress
+from hil.results.provenance import learner_named
 from hil.scenario.loading import load
 from hil.scenario.schema import Scenario, is_health_check
 from hil.tools.stress import ledger, record, search, summary
@@ -62,6 +63,9 @@ def stress(
         with ledger.opened(out or folders.Under(), loaded.name, planner.header()) as book:
             campaign = planner.conduct(Dispatcher(runner, book, planner.metrics), book.folder)
             campaign.folder, campaign.resumed = book.folder, book.resumed
+            if book.tested:  # of a run whose learner may have had drawn values
+                learner = {"learner": learner_named(loaded.learner)}
+                campaign.tested = book.tested.model_copy(update=learner)
             summary.write(campaign, book.folder)
             return campaign
 
@@ -124,7 +128,9 @@ class _Planner:
         failures = self._failures(runs, dispatch, folder)
         notes = []
         if self._left_out:
-            notes.append(f"Left out, as runs share the machine: {', '.join(self._left_out)}.")
+            notes.append(
+                f"Not checked, as runs side by side slow each other: {', '.join(self._left_out)}."
+            )
         if all(map(is_health_check, self._base.budgets)):
             notes.append("No budget was checked.")
         if refused:

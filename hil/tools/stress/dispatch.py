@@ -30,9 +30,7 @@ class Dispatcher:
                 # Not recorded: it says nothing of the scenario, so a resumed campaign tries again.
                 if trial.status == "bench":
                     raise BenchError(trial.error)
-                self._ledger.add(
-                    new[number].key, StressOutcome.of(trial, self._metrics), trial.files
-                )
+                self._ledger.add(new[number].key, StressOutcome.of(trial, self._metrics), trial)
                 if trial.status in ("crashed", "hung") and self._trials.real:
                     # It could not wait for an operator to undo its events, so a hand may be there.
                     raise BenchError(

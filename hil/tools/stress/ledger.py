@@ -16,8 +16,10 @@ from pydantic import BaseModel, ValidationError
 from hil.errors import BenchError, InputError
 from hil.files import write_whole
 from hil.recording import folders
+from hil.results.provenance import Tested
 from hil.tools.stress.outcome import StressOutcome
 from hil.tools.stress.record import FAILURES_FOLDER
+from hil.tools.trials.trial import Trial
 from hil.tools.trials.used_files import hash_of
 
 LEDGER_FILE, CAMPAIGN_FILE, LOCK_FILE = "runs.jsonl", "campaign.json", ".lock"
@@ -36,6 +38,7 @@ class LedgerHeader(BaseModel):
 class _Entry(BaseModel):
     key: str
     outcome: StressOutcome
+    tested: Tested | None = None  # on the first entry that can say
 
 
 class _Files(BaseModel):
@@ -46,6 +49,7 @@ class Ledger:
     def __init__(self, folder: Path, header: LedgerHeader) -> None:
         self.folder, self._path = folder, folder / LEDGER_FILE
         self.outcomes: dict[str, StressOutcome] = {}
+        self.tested: Tested | None = None
         self._files: set[tuple[str, str]] = set()
         if not self._path.exists():
             write_whole(self._path, header.model_dump_json() + "\n")
@@ -57,13 +61,17 @@ class Ledger:
                     with suppress(ValidationError):  # the header, or damage: that run is repeated
                         entry = _Entry.model_validate_json(line)
                         self.outcomes[entry.key] = entry.outcome
+                        self.tested = self.tested or entry.tested
             file.truncate(whole)  # a kill may have cut the last line short
         self.resumed = len(self.outcomes)
 
-    def add(self, key: str, outcome: StressOutcome, files: Iterable[tuple[str, str]]) -> None:
-        self.add_files(files)  # first, so that no outcome is ever on record without them
+    def add(self, key: str, outcome: StressOutcome, trial: Trial) -> None:
+        self.add_files(trial.files)  # first, so that no outcome is ever on record without them
         self.outcomes[key] = outcome
-        self._append(_Entry(key=key, outcome=outcome))
+        entry = _Entry(key=key, outcome=outcome)
+        if self.tested is None and trial.result:
+            self.tested = entry.tested = trial.result.tested
+        self._append(entry)
 
     def add_files(self, files: Iterable[tuple[str, str]]) -> None:
         if new := set(files) - self._files:

@@ -8,6 +8,7 @@ from typing import Any, Literal
 import tomli_w
 from pydantic import BaseModel, Field
 
+from hil.results.provenance import Tested
 from hil.scenario.catalog import FOLDER, SUFFIX
 from hil.scenario.schema import Scenario
 from hil.tools.stress.outcome import StressOutcome
@@ -40,6 +41,7 @@ class Campaign(BaseModel):
     scenario: str
     bench: str
     seed: int
+    tested: Tested | None = None  # as the first run says; campaigns of 0.1.0 do not
     verdict: Literal["pass", "fail"]
     random_runs: int
     pass_rate: float | None  # of the random runs: the searched ones are no fair sample

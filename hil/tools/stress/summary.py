@@ -10,6 +10,7 @@ from hil.exhibits import Plot, Table, series
 from hil.files import write_whole
 from hil.results import console
 from hil.results.budgets import Judged
+from hil.scenario.catalog import SUFFIX
 from hil.tools.stress import breakdown
 from hil.tools.stress.ledger import CAMPAIGN_FILE
 from hil.tools.stress.record import CONFIDENCE, Campaign, Run
@@ -23,6 +24,7 @@ def write(campaign: Campaign, folder: Path) -> None:
     from hil.results.report import REPORT_FILE, write_page
 
     summary = {
+        **(campaign.tested.summary if campaign.tested else {}),
         "bench": campaign.bench,
         "seed": str(campaign.seed),
         "runs": f"{len(campaign.runs):,}",
@@ -47,6 +49,11 @@ def write(campaign: Campaign, folder: Path) -> None:
         exhibits,
         campaign.notes,
         budgets=_worst_budgets(campaign),
+        budgets_title="Budgets, each on its worst run",
+        links={
+            f"The report of failure {number}": Path(each.file.removesuffix(SUFFIX), REPORT_FILE)
+            for number, each in enumerate(campaign.failures, 1)
+        },
         appendix=appendix,
     )
     # Last, since it marks the campaign finished.
@@ -104,7 +111,7 @@ def _worst_budgets(campaign: Campaign) -> list[Judged]:
 
 def _thinnest(run: Run) -> float:
     """Give the least margin, no lower than -100%, which is also that of a run with no value."""
-    judged = [each for each in run.outcome.budgets if each.status != "skip"]
+    judged = [each for each in run.outcome.budgets if each.status == "fail" or each.shown_margin]
     least = min((_thinness(each)[1] for each in judged), default=math.nan)
     return -1.0 if run.outcome.failures and not least > -1 else least
 
@@ -123,8 +130,8 @@ def _margins(campaign: Campaign) -> Plot:
             series("searched", *drawn(True), "points"),
             series("limit", [1, len(campaign.runs)], [0, 0], "dashed"),
         ],
-        caption="A margin below -100%, a budget with no value and a crash are drawn at -100%. "
-        "The table of budgets shows each at its worst.",
+        caption="A margin is the room that a budget has left, as a share of its limit; below 0 it "
+        "fails. A margin below -100%, a budget with no value and a crash are drawn at -100%.",
     )
 
 
@@ -183,11 +190,16 @@ def recovery_table(name: str, points: list[tuple[float, float]]) -> Table:
 def _failures(campaign: Campaign) -> Table:
     again = {True: "yes", False: "no", None: "not tried"}
     rows = [
-        [f.shrunk, str(len(f.runs)), str(f.runs[0]), str(f.events), again[f.repeats], f.file]
-        for f in campaign.failures
+        [f"{number}. {f.shrunk}", str(len(f.runs)), str(f.events), again[f.repeats], f.file]
+        for number, f in enumerate(campaign.failures, 1)
     ]
-    header = ["failure, once shrunk", "runs", "first", "events left", "same digest", "file"]
-    return Table(title="Distinct failures", header=header, rows=rows)
+    return Table(
+        title="Distinct failures",
+        header=["failure", "runs with it", "events kept", "repeats", "scenario file"],
+        rows=rows,
+        caption="On the simulator each failure is shrunk: made as simple as it can be while it "
+        "still fails, and then run again to see that it repeats. Give its file to pytest.",
+    )
 
 
 def _runs(campaign: Campaign) -> Table:

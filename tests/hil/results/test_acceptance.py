@@ -2,6 +2,7 @@
 
 import fcntl
 import io
+import json
 import os
 import re
 import shutil
@@ -78,6 +79,25 @@ def test_the_page_of_a_folder_has_failures_first_and_links_to_each_run(tmp_path)
     for folder, said in ((day, "not overwritten"), (day / "none", "no run")):
         with pytest.raises(hil.InputError, match=said):
             write_overview(folder)
+
+
+def test_the_page_of_a_folder_counts_what_every_command_leaves(tmp_path):
+    path, day = toy.write(tmp_path), tmp_path / "day"
+    runs = [hil.run(path, duration="5 s", seed=n, out=day / str(n)) for n in (0, 1)]
+    hil.compare(day / "0", day / "1", out=day / "unjudged")
+
+    def verdicts():
+        return re.findall(r'data-status="(\w+)">', write_overview(day).read_text())
+
+    assert verdicts() == ["pass", "pass", "pass", "done"]  # the page's own comes first
+    hil.compare(day / "0", day / "1", limits={"timing.*": 0}, out=day / "compared")
+    assert verdicts()[:3] == ["fail", "fail", "pass"]
+    check = {"verdict": "fail", "problems": ["Not steady"], "result": runs[0].model_dump()}
+    for file, text in (("budgets.json", json.dumps(check)), ("runs.jsonl", ""), ("fit.json", "{")):
+        (day / file[:3]).mkdir()
+        (day / file[:3] / file).write_text(text)
+    assert verdicts()[:6] == ["fail", "error", "error", "fail", "fail", "pass"]
+    assert "Not steady" in (day / "index.html").read_text()
 
 
 def test_without_a_terminal_the_live_view_is_plain_lines(tmp_path, lab):

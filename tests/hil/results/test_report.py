@@ -8,6 +8,7 @@ from typer.testing import CliRunner
 
 import hil
 from hil.exhibits import Plot, Span, Table, series
+from hil.results.budgets import Judged
 from hil.results.report import write_page
 from hil.results.report.chart import Chart
 from hil.tools import cli
@@ -91,3 +92,19 @@ def test_a_point_lies_on_the_ticks_of_its_values():
     chart = Chart(Plot(title="", x_label="", y_label="", series=lines, log_y=True))
     x, y = ({label: at for at, label in axis.ticks} for axis in (chart.x, chart.y))
     assert f"M{x['40']:g} {y['100']:g}h0" in chart.lines[0].path
+
+
+def test_an_axis_of_seeds_has_whole_numbers_and_one_of_names_has_those():
+    plot = Plot(title="", x_label="", y_label="", series=[series("", [0, 1, 2], [1] * 3, "points")])
+    assert [label for _, label in Chart(plot).x.ticks] == ["0", "1", "2"]
+    plot.x_names = ["a", "b", "c"]
+    assert [label for _, label in Chart(plot).x.ticks] == plot.x_names
+
+
+@pytest.mark.parametrize(
+    ("value", "limit", "shown"),
+    [(0, 0, ""), (3, 0, ""), (1, 1, ""), (1, 4, "+75%"), (0.5, 0.5, "+0%")],
+)
+def test_a_count_that_is_all_or_nothing_shows_no_margin(value, limit, shown):
+    judged = Judged(name="", value=value, limit=limit, bound="max", unit="", status="pass")
+    assert judged.shown_margin == shown

@@ -45,7 +45,9 @@ def test_each_seed_gives_what_it_does_alone_and_the_worst_keeps_its_recording(si
     assert (result.budget("nmsre.soon").value, result.digest) == (max(values), worst.digest)
     kept = [file.parent.name for file in result.folder.rglob("run.mcap")]
     assert kept == [f"seed-{worst.seed}"]
-    assert "nmsre.soon on each seed" in (result.folder / "report.html").read_text()
+    page = (result.folder / "report.html").read_text()
+    assert "nmsre.soon on each seed" in page
+    assert f'href="./seed-{result.seed}/report.html"' in page
     assert json.loads((result.folder / "result.json").read_text())["seeds"] == [*range(10, 16)]
 
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import signal
 import statistics
@@ -41,7 +42,7 @@ def found(tmp_path_factory):
 
 
 def same(campaign, other):
-    return campaign.model_dump() == other.model_dump()
+    return campaign.model_dump(exclude={"tested"}) == other.model_dump(exclude={"tested"})
 
 
 def test_a_failure_is_shrunk_to_one_event_that_fails_again(found):
@@ -99,6 +100,9 @@ def test_the_folder_holds_a_page_and_only_the_failures_run(found):
     assert "against its severity" in page
     assert "95% interval" in page
     assert "Failures by the drawn values" in page
+    assert campaign.tested.shown_robot in page
+    (link,) = re.findall(r'href="(.*?)"', page)
+    assert (campaign.folder / link).is_file()
     assert campaign.interval[0] < campaign.pass_rate < campaign.interval[1]
 
 
@@ -334,6 +338,16 @@ def test_failures_are_broken_down_with_the_value_that_matters_first():
     assert rows[0][0] == "mass"
     assert [row[4] for row in rows[:4]][::3] == ["0%", "100%"]
     assert sum(int(row[2]) for row in rows) == 3 * 60
+
+
+def test_runs_that_drew_the_same_value_are_never_parted():
+    masses = [1.0] * 7 + [1.1, 1.2, 1.3, 1.4, 1.5, 1.6, 1.7, 1.8, 1.9]
+    runs = [
+        Run(number=n, aim=None, values={"mass": mass}, outcome=StressOutcome(status="pass"))
+        for n, mass in enumerate(masses)
+    ]
+    groups = [row[1:3] for row in breakdown.table(runs).rows]
+    assert groups == [["1.0 to 1.1", "8"], ["1.2 to 1.5", "4"], ["1.6 to 1.9", "4"]]
 
 
 def test_the_interval_is_clopper_and_pearsons():
