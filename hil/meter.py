@@ -13,6 +13,10 @@ from hil.scenario.schema import Budget
 from hil.setup import Setup
 from hil.trace import Trace
 
+LEVEL, COMMON = "level.", "common."
+"""A metric that is measured against the learner's own accuracy has two more, with these before its
+name: that accuracy, and its value against one that is the same for every learner."""
+
 
 @dataclass(frozen=True)
 class Metric:
@@ -71,6 +75,7 @@ class Evidence:
     rerun: Callable[[Mapping[str, Any]], "Evidence"] | None
     incidents: Sequence[Incident] = ()
     unfinished: str = ""  # how the run, or the recorded one that it repeats, ended early
+    foreign: bool = False  # the readings are from another program's log, where gaps are normal
 
 
 @runtime_checkable

@@ -141,6 +141,8 @@ class Robot:
     `diagnose(settings, tick_s)` checks a bench for `hil doctor`, and moves nothing.
     `never_still` has the names or patterns of the channels whose readings keep changing as long as
     their sensors work. It may be a function of the scenario's `[world]` table.
+    `responds` has two expressions for an actuator, over channels and actions: one that holds while
+    it is driven, and one that holds while it shows that it is.
     """
 
     name: str
@@ -157,3 +159,4 @@ class Robot:
     never_still: NeverStill | Callable[[Mapping[str, Any]], NeverStill] = ()
     fitting: Fitting | None = None
     motors: Motors = Motors()
+    responds: Mapping[str, tuple[str, str]] = field(default_factory=dict)

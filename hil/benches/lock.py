@@ -81,8 +81,14 @@ else:
                 fcntl.flock(descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
                 stack.callback(fcntl.flock, descriptor, fcntl.LOCK_UN)  # a fork may share it
                 if os.path.samestat(os.fstat(descriptor), path.lstat()):
+                    stack.callback(_remove, path, descriptor)  # first, while it is still held
                     return stack.pop_all().close
         return None
+
+    def _remove(path: Path, descriptor: int) -> None:
+        with contextlib.suppress(OSError):  # it may be another account's, left by a killed run
+            if os.path.samestat(os.fstat(descriptor), path.lstat()):
+                path.unlink()
 
     def _open_shared(path: Path) -> int:
         """Open a file that any account may have made, in a folder such as /tmp.

@@ -118,10 +118,12 @@ class Fault:
             raise InputError(f'a sensor fault needs channels, as in target = "{example}"')
         sensed = Setup(setup.scenario, setup.robot, setup.robot.channels)
         patterns = tuple(each.strip() for each in event.target.split(","))
-        self._positions = np.unique(sensed.select(patterns))
+        self.positions = np.unique(sensed.select(patterns))
         low, high = np.array([(each.low, each.high) for each in sensed.channels], np.float64).T
-        self._sensors = Sensors(low[self._positions], high[self._positions], event.severity, rng)
+        self._sensors = Sensors(low[self.positions], high[self.positions], event.severity, rng)
         self._event = event
+        # Noise cannot be predicted, so it may stay in the readings that predictions are scored on.
+        self.misleads = FAULTS[event.do] is not noisy
         self.restart()
 
     def restart(self) -> None:
@@ -130,6 +132,6 @@ class Fault:
 
     def apply(self, observation: Observation) -> Observation:
         values, stale = observation.values.copy(), observation.stale.copy()
-        values[self._positions], lost = self._alter(observation.time_s, values[self._positions])
-        stale[self._positions] |= lost
+        values[self.positions], lost = self._alter(observation.time_s, values[self.positions])
+        stale[self.positions] |= lost
         return Observation(observation.time_s, values, stale)

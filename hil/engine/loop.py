@@ -16,6 +16,7 @@ from hil.engine.incidents import Incidents
 from hil.engine.interrupts import Interrupts
 from hil.engine.plan import Plan
 from hil.errors import InputError
+from hil.prediction.true_readings import truth_name
 from hil.recording.journal import Journal
 from hil.results import Progress
 from hil.trace import Layout
@@ -27,12 +28,13 @@ PROGRESS_WALL_S = 0.1
 
 def layout_of(plan: Plan, bench: Bench) -> Layout:
     truth = bench.simulation or bench.truth
+    readings = (truth_name(plan.robot.channels[at].name) for at in plan.timeline.struck)
     return Layout(
         channels=tuple(channel.name for channel in plan.setup.channels),
         sensed=len(plan.robot.channels),
         actions=tuple(action.name for action in plan.robot.actions),
         watched=plan.setup.watched,
-        truth=truth.truth_names if truth else (),
+        truth=(*(truth.truth_names if truth else ()), *readings),
         surprises=plan.predictor.alarm.watch.names,
     )
 
@@ -49,9 +51,12 @@ class Engine:
         self._clock = (WallClock if bench.wall_clock else VirtualClock)(plan.setup.scenario.rate)
         self._row = np.zeros(len(layout.names))
         self.layout, predictor = layout, plan.predictor
-        self._known, self._timings, self._truth = np.split(
-            self._row, [layout.span("tick").start, layout.span("truth").start]
+        # The timeline fills the true readings; in a replay, they come with the rest of the truth.
+        last, truth = len(self._row), layout.span("truth").start
+        self._known, self._timings, self._truth, _ = np.split(
+            self._row, [layout.span("tick").start, truth, last - len(plan.timeline.struck)]
         )
+        self._true_readings = self._row[last - len(plan.struck) :]
         self._sensed = predictor.values[: layout.sensed]
         self._said = predictor.values[layout.sensed :][: len(plan.setup.behaviour_signals)]
         self._learns_at = plan.setup.scenario.learner.learns_at
@@ -120,7 +125,9 @@ class Engine:
     def _step(self, slot: int, lateness_s: float) -> None:
         plan, bench, predictor, clock = self._plan, self._bench, self._plan.predictor, self._clock
         time_s = slot / clock.rate_hz
-        observation = plan.timeline.sense(bench.driver.observe(time_s + lateness_s))
+        observation = plan.timeline.sense(
+            bench.driver.observe(time_s + lateness_s), self._true_readings
+        )
         began = perf_counter()
         # Mostly stale readings are no step either, and nor is the jump that follows them.
         blind = 2 * np.count_nonzero(observation.stale) > len(self._sensed)
@@ -143,7 +150,9 @@ class Engine:
         self.incidents.see_action(action, time_s)
         if self._shutdowns:
             self.incidents.see_shutdowns(self._shutdowns(), time_s)
-        plan.scoring.add()
+        if source := bench.simulation or bench.truth:
+            self._truth[:] = source.truth()
+        plan.scoring.add(self._true_readings)
         self._known[:] = predictor.row
         self._timings[:] = (
             slot,
@@ -155,6 +164,4 @@ class Engine:
             lateness_s,
             acted_s - time_s,
         )
-        if source := bench.simulation or bench.truth:
-            self._truth[:] = source.truth()
         self.journal.add(self._row, observation.stale)

@@ -19,6 +19,7 @@ from hil.meters.adaptation import with_watched
 from hil.meters.control import Control
 from hil.prediction.predictor import Predictor
 from hil.prediction.scoring import Scoring
+from hil.prediction.true_readings import truth_name
 from hil.results import budgets
 from hil.robot import Robot
 from hil.robots import robot_named
@@ -37,6 +38,7 @@ class Plan:
     timeline: Timeline
     predictor: Predictor
     scoring: Scoring
+    struck: Sequence[int]  # the channels whose true readings are recorded, last among the truth
     meters: Sequence[Meter]
     controls: Sequence[Control]  # paired runs, which follow this one
     metrics: Mapping[str, Metric]
@@ -68,14 +70,17 @@ def make_plan(
         setup = Setup.of(scenario, robot, tuple(signals))
         if playback:
             timeline = Timeline(setup, occurrences=playback.log.events_within(scenario.duration))
+            names = enumerate(truth_name(each.name) for each in robot.channels)
+            struck = [position for position, name in names if name in playback.truth_names]
         else:
             make = partial(_behaviour, scenario, robot, setup.watched)
             if setup.watched != Setup(scenario, robot, robot.channels).watched:
                 behaviour = make()  # a pattern among the questions matched its own signals
             timeline = timeline_of(setup, behaviour, make)
+            struck = timeline.struck
         predictor = Predictor(setup)
         with checked("learner"):
-            scoring = Scoring(predictor)
+            scoring = Scoring(predictor, struck)
         own = [_meter(setup, number) for number in range(len(scenario.meters))]
         controls = [each for each in own if isinstance(each, Control)]
         meters = [*meters, *(each for each in own if not isinstance(each, Control))]
@@ -91,7 +96,9 @@ def make_plan(
                 paired += control.declare(offered or metrics, strict=not playback)
         metrics = _by_name([*metrics.values(), *paired])
         limits = budgets.limits(scenario.budgets, metrics, scenario.unchecked)
-    return Plan(setup, behaviour, timeline, predictor, scoring, meters, controls, metrics, limits)
+    return Plan(
+        setup, behaviour, timeline, predictor, scoring, struck, meters, controls, metrics, limits
+    )
 
 
 def variant(scenario: Scenario, changes: Mapping[str, Any]) -> Scenario:

@@ -214,6 +214,7 @@ def _evidence(plan: Plan, bench: Bench, engine: Engine, interrupts: Interrupts) 
         digest=engine.journal.digest,
         rerun=rerun if bench.simulation else None,
         incidents=tuple(engine.incidents.found),
+        foreign=bench.device == "log",
     )
 
 

@@ -8,11 +8,12 @@ from collections.abc import Callable, Generator, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
 
+import numpy as np
 import simpy
 
 from hil.behaviour import Behaviour, Changeable, Tick
 from hil.benches.bench import Bench
-from hil.driver import Observation
+from hil.driver import Observation, Vector
 from hil.engine.clock import Process, VirtualClock
 from hil.engine.confirmation import RecentReadings, UnconfirmedError, Windows
 from hil.engine.faults import FAULTS, Fault
@@ -66,7 +67,10 @@ def timeline_of(setup: Setup, behaviour: Behaviour, spare: Callable[[], Behaviou
 
 
 class Timeline:
-    """Carries `events` out, and notes each occurrence. A replay's have all occurred already."""
+    """Carries `events` out, and notes each occurrence. A replay's have all occurred already.
+
+    `struck` are the positions of the channels that a fault other than noise may strike.
+    """
 
     def __init__(
         self, setup: Setup, events: Sequence[_Resolved] = (), occurrences: Sequence[Occurrence] = ()
@@ -75,6 +79,9 @@ class Timeline:
         self._setup, self._events, self._rate_hz = setup, events, setup.scenario.rate
         self._physical = [each.event.do for each in events if isinstance(each.effect, EventKind)]
         self._faults: list[Fault] = []
+        faults = [each.effect for each in events if isinstance(each.effect, Fault)]
+        self.struck = sorted({int(at) for f in faults if f.misleads for at in f.positions})
+        self._struck = np.array(self.struck, np.intp)
         self._next: dict[int, tuple[float, str]] = {}  # for each event: when, and what
         self._recent: RecentReadings | None = None
 
@@ -102,12 +109,19 @@ class Timeline:
         """With no time, it is being waited for now."""
         self._next[id(resolved)] = (due_s, what)
 
-    def sense(self, observation: Observation) -> Observation:
-        """See each observation before anything else does, and give what the rest will see."""
+    def sense(self, observation: Observation, true_readings: Vector) -> Observation:
+        """See each observation before anything else does, and give what the rest will see.
+
+        `true_readings` is filled with those of the `struck` channels, with no fault but noise.
+        """
         if self._recent:
             self._recent.see(observation)
+        if self.struck:
+            true_readings[:] = observation.values[self._struck]
         for fault in self._faults:
-            observation = fault.apply(observation)
+            before, observation = observation, fault.apply(observation)
+            if self.struck and not fault.misleads:
+                true_readings += (observation.values - before.values)[self._struck]
         return observation
 
     @property

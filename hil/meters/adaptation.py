@@ -10,8 +10,8 @@ from hil.errors import InputError
 from hil.exhibits import Span
 from hil.files import checked, folded
 from hil.learning import Question
-from hil.meter import Evidence, Findings, Metric
-from hil.meters import occurrences, recovery
+from hil.meter import COMMON, LEVEL, Evidence, Findings, Metric
+from hil.meters import losses, occurrences, recovery
 from hil.meters.alarms import Alarms, metrics_of
 from hil.meters.recovery import Errors, Response
 from hil.meters.recovery_exhibits import LISTED_CHANGES, recovery_plots, response_table
@@ -38,6 +38,7 @@ _OF_AN_END = (
     Metric("recovery.{}.end", "s", better="lower", role="recovery from end", accuracy=True),
     Metric("forgetting.{}", better="lower", accuracy=True),
 )
+_AT_ITS_OWN_LEVEL = ("recovery.{}", "recovery.{}.end", "error.ratio.{}", "forgetting.{}")
 
 
 def with_watched(scenario: Scenario, robot: Robot) -> Scenario:
@@ -66,6 +67,11 @@ class Adaptation:
             for kind in _OF_A_START + (() if event.duration is None else _OF_AN_END):
                 name = kind.name.format(event.label)
                 own[name] = replace(kind, name=name, event=event.label)
+                if kind.name in _AT_ITS_OWN_LEVEL:
+                    own[LEVEL + name] = Metric(LEVEL + name, event=event.label)
+                    own[COMMON + name] = Metric(
+                        COMMON + name, kind.unit, event=event.label, accuracy=True
+                    )
         self.metrics = [metric for each in self._of_event.values() for metric in each.values()]
         if not self._judged:
             if needy := {folded(m.name) for m in self.metrics} & {*map(folded, scenario.budgets)}:
@@ -87,7 +93,10 @@ class Adaptation:
         if responses and self._judged:
             errors = self._errors(evidence, recovery.stretches(responses, times_s))
             recovery.measure(errors, responses, self._settings, rate_hz)
-            self._add_events(found, responses)
+            # The same at one level for every learner, for comparing two whose own levels differ.
+            alike = recovery.changes(evidence.events)
+            recovery.measure(errors, alike, self._settings.model_copy(update={"level": 1}), rate_hz)
+            self._add_events(found, responses, alike)
             found.exhibits += recovery_plots(errors, responses, self._settings, spans)
         alarms = Alarms(evidence, responses)
         if responses and self._judged:
@@ -109,19 +118,23 @@ class Adaptation:
         trace, answers = evidence.trace, evidence.answers
         baseline_ticks = max(round(self._settings.baseline / evidence.setup.period_s), 1)
         (total, count), weighted = np.zeros((2, len(trace))), []
+        numbers = {each.name: at for at, each in enumerate(answers.questions) if each.watched}
+        held, lost = losses.held_by_question(evidence), trace.gaps
         for name in self._judged:
-            returns, discount = answers.returns(name), answers.parts(name)[1]
+            returns, (signal, discount, _) = answers.returns(name), answers.parts(name)
             known = np.zeros(len(trace), np.bool_)
             for each in stretches:
                 beyond = np.cumprod(discount[each.stop : each.start : -1])[::-1]
                 known[each][: len(beyond)] = beyond <= BEYOND_A_CHANGE
-            known &= np.isfinite(returns)
+            live = losses.live_in_returns(held.get(numbers[name]), discount)
+            known &= np.isfinite(returns + live)
+            lost |= held.get(numbers[name], False) | ~np.isfinite(signal)
             scored = returns[known]
             if not len(scored) or scored.std() <= 1e-9 * np.abs(scored).max():
                 continue
             with np.errstate(over="ignore", invalid="ignore"):
                 squares = (trace[f"prediction.{name}"][known] - scored) ** 2 / scored.var()
-            squares = np.fmin(squares, WORST_SQUARE)
+            squares = np.fmin(squares / live[known], WORST_SQUARE)
             before = squares[: np.count_nonzero(known[stretches[0]])][-baseline_ticks:]
             weight = 1 / max(before.mean() if len(before) else 1.0, LEAST_WEIGHING_ERROR**2)
             total[known] += weight * squares
@@ -129,15 +142,18 @@ class Adaptation:
             standard = np.where(known, (returns - scored.mean()) / scored.std(), np.nan)
             weighted.append((weight, standard.astype(np.float32)))
         window_ticks = max(round(self._settings.window / evidence.setup.period_s), 1)
-        return Errors(trace["time"], total / np.where(count, count, np.nan), window_ticks, weighted)
+        squares = total / np.where(count, count, np.nan)
+        return Errors(trace["time"], squares, window_ticks, weighted, lost)
 
-    def _add_events(self, found: Findings, responses: Sequence[Response]) -> None:
+    def _add_events(
+        self, found: Findings, responses: Sequence[Response], alike: Sequence[Response]
+    ) -> None:
         def keep(name: str, value: float, reason: str) -> None:
             old = found.metrics.get(name, -math.inf)
             if value > old or (math.isnan(value) and not math.isnan(old)):
                 found.metrics[name], found.reasons[name] = value, reason
 
-        for each in responses:
+        for each, common in zip(responses, alike, strict=True):
             name, unknown_why = each.occurrence.name, each.reason or "too brief to score"
             settings = self._settings
             # Otherwise a learner would score worse for having been more accurate before.
@@ -145,10 +161,20 @@ class Adaptation:
             usual = math.nan if each.reason == recovery.UNLEARNED else usual
             idle = "" if each.disturbed or each.recovery_s else "disturbed nothing"
             keep(f"recovery.{each.label}", each.recovery_s, each.reason or idle)
-            values = {"forgetting": each.first / usual}
+            ratio, error = (
+                ("forgetting", each.first) if each.ending else ("error.ratio", each.after)
+            )
+            unit = common.level or math.nan
+            for metric, level, value in (
+                (f"recovery.{each.label}", each.level, common.recovery_s),
+                (f"{ratio}.{name}", usual, error / unit),
+            ):
+                keep(LEVEL + metric, level / unit, "")
+                keep(COMMON + metric, value, common.reason * math.isnan(value))
+            values = {ratio: error / usual}
             if not each.ending:
-                values = {"error.before": each.before, "error.peak": each.peak}
-                values |= {"error.after": each.after, "error.ratio": each.after / usual}
+                values |= {"error.before": each.before, "error.peak": each.peak}
+                values |= {"error.after": each.after}
                 why = unknown_why if math.isnan(each.relative) else ""
                 keep(f"error.before.{name}.relative", each.relative, why)
                 values["disturbed"] = math.nan if math.isnan(each.peak) else float(each.disturbed)

@@ -12,7 +12,7 @@ from hil.driver import Vector
 from hil.exhibits import Plot, Table, series
 from hil.learning import Question
 from hil.meter import Evidence, Findings, Metric
-from hil.meters import summaries
+from hil.meters import losses, summaries
 from hil.meters.accuracy import known_median
 from hil.prediction.answers import Answers, parts_of, returns_of
 
@@ -32,6 +32,8 @@ class ScoredExcursions:
     rows: NDArray[np.intp]  # of the trace, at which each began
     predictions: Vector
     returns: Vector
+    live: Vector | float = 1.0  # the share of each return that is of live readings
+    spoiled: Sequence[int] = ()  # the rows of those that lost too many readings to be among them
 
 
 def trials(evidence: Evidence) -> Iterator[ScoredExcursions]:
@@ -40,20 +42,30 @@ def trials(evidence: Evidence) -> Iterator[ScoredExcursions]:
     policies = answers.policies
     assert policies.excursion
     following, gaps = policies.excursion(trace) + np.zeros(len(trace)), trace.gaps
+    held, has_gaps = losses.held_by_question(evidence), gaps[1:].any()
     for policy, starts in answers.excursions.items():
         begun = [start for start in starts if start[0] < len(trace)]
         rows = np.array([row for row, _ in begun], np.intp)
         inside = following == policy
         kept = np.union1d(rows, np.flatnonzero(inside))
-        columns, at = _Rows(trace.__getitem__, kept), np.searchsorted(kept, rows)
-        broken = (gaps | ~inside)[kept]
+        columns, at = _Rows(answers.columns.__getitem__, kept), np.searchsorted(kept, rows)
+        outside, broken = ~inside[kept], (gaps | ~inside)[kept]
         for place, number in enumerate(answers.about[policy]):
             asked = answers.questions[number]
             if asked.feature is None:
-                returns = returns_of(parts_of(evidence.setup, asked, columns), broken)[at]
+                parts = signal, discount, outcome = parts_of(evidence.setup, asked, columns)
+                returns = returns_of(parts, broken)[at]
+                own = held[number][kept] if number in held else None
+                live = losses.live_in_returns(own, np.where(broken, np.nan, discount))[at]
                 guess = np.array([made[place] for _, made in begun])
-                known = np.isfinite(returns)
-                yield ScoredExcursions(number, rows[known], guess[known], returns[known])
+                known = np.isfinite(returns + live)
+                ended = known
+                if has_gaps or own is not None or not np.isfinite(signal).all():
+                    whole = np.zeros_like(signal), discount, np.zeros_like(outcome)
+                    ended = np.isfinite(returns_of(whole, outside)[at])
+                spoiled = rows[ended & ~known].tolist()
+                scored = guess[known], returns[known], live[known]
+                yield ScoredExcursions(number, rows[known], *scored, spoiled)
 
 
 class _Rows:
@@ -99,24 +111,30 @@ class Excursions:
         answers, times_s = evidence.answers, evidence.trace["time"]
         tried, half = list(trials(evidence)), len(times_s) // 2
         pooled, own = np.full((2, len(answers.questions)), np.nan)
+        lost = np.zeros(len(answers.questions), np.bool_)
         curves = np.full((len(answers.questions), CURVE_POINTS), np.nan)
         for each, variance in zip(tried, pooled_variances(answers, tried), strict=True):
             with np.errstate(all="ignore"):
-                errors = np.nan_to_num((each.predictions - each.returns) ** 2, nan=np.inf)
+                errors = (
+                    np.nan_to_num((each.predictions - each.returns) ** 2, nan=np.inf) / each.live
+                )
                 point, late = each.rows * CURVE_POINTS // len(times_s), each.rows >= half
                 totals, counts = (np.bincount(point, w, CURVE_POINTS) for w in (errors, None))
                 curves[each.number] = totals / counts / variance
                 if late.sum() >= FEWEST:
                     pooled[each.number] = errors[late].mean() / variance
                     own[each.number] = errors[late].mean() / _variance(each.returns)
+                elif not evidence.foreign:
+                    lost[each.number] = (
+                        late.sum() + sum(at >= half for at in each.spoiled) >= FEWEST
+                    )
 
         found = Findings({"excursions.count": sum(map(len, answers.excursions.values()))})
-        counted = summaries.with_losses(evidence, pooled)
+        counted = np.where(lost, np.inf, pooled)
         for stem, numbers in self._sets.items():
             diverged = bool(answers.diverged[numbers].any())
             summaries.summarise(found, stem, counted[numbers], diverged, UNSCORED)
-            lost = np.isinf(counted[numbers])
-            median = known_median(np.where(lost, np.inf, own[numbers]))
+            median = known_median(np.where(lost, np.inf, own)[numbers])
             found.metrics[f"{stem}.own.median"] = np.nan if diverged else median
             found.reasons[f"{stem}.own.median"] = found.reasons[f"{stem}.median"]
         for name, number in self._watched.items():

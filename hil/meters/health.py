@@ -2,9 +2,11 @@
 
 import numpy as np
 
+from hil.files import checked, one_of
 from hil.meter import Evidence, Findings, Incident, Metric
 from hil.meters import readings
 from hil.meters.occurrences import missed, repeats
+from hil.scenario import expression
 from hil.scenario.schema import Budget
 from hil.setup import Setup
 from hil.units import show
@@ -31,6 +33,11 @@ class Health:
 
     def __init__(self, setup: Setup) -> None:
         _ = setup.never_still  # a mistake in it is refused before the robot moves
+        known = [each.name for each in (*setup.robot.channels, *setup.robot.actions)]
+        with checked("responds"):
+            for driven, shown in setup.robot.responds.values():
+                for name in (*expression.names(driven), *expression.names(shown)):
+                    one_of("channel or action", name, known)
 
     def measure(self, evidence: Evidence) -> Findings:
         scenario, found = evidence.setup.scenario, Findings()
@@ -41,18 +48,19 @@ class Health:
         def count(check: str, causes: list[str]) -> None:
             add(check, len(causes), _listed(causes))
 
-        share, worst, dead = readings.examine(evidence)
+        examined = readings.examine(evidence)
+        share, worst = examined.share, examined.worst
         add("link", share, f"{worst} on {show(share, 'fraction')} of the ticks" if share else "")
         due = evidence.trace["tick.slot"][-1] + 1 if evidence.unfinished else scenario.ticks
         dropped = int(due - len(evidence.trace))
         add("ticks", dropped / due, f"{dropped:,} of {due:,.0f} were dropped" if dropped else "")
-        count("sensors", dead)
+        count("sensors", examined.dead)
         shutdowns = {
             each.name: f"{each.name} shut down at {show(each.at_s, 's')} ({each.cause})"
             for each in reversed(evidence.incidents)
             if each.kind == "shutdown" and not _provoked(each, evidence)
         }
-        count("actuators", [*reversed(shutdowns.values())])
+        count("actuators", [*reversed((readings.unheeded(evidence) | shutdowns).values())])
         count(
             "actions",
             [

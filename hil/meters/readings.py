@@ -1,19 +1,20 @@
-"""Which readings were stale or dead, leaving out what the scenario itself did to them."""
+"""Which readings were stale, held or dead, leaving out what the scenario itself did to them."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 from functools import cache
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import NDArray
 
 from hil.driver import Vector
 from hil.files import one_of
-from hil.learning import Question
 from hil.meter import Evidence
-from hil.prediction.features import Encoder
 from hil.scenario import expression
 from hil.scenario.events import Occurrence
 from hil.setup import Setup
+from hil.trace import Trace
 from hil.units import show
 
 Ticks = NDArray[np.bool_]
@@ -23,52 +24,101 @@ Ticks = NDArray[np.bool_]
 DEAD_AFTER_S = (5.0, 15.0)
 DEAD_AFTER_TICKS = 50  # at least, so that chance does not repeat a value at a low rate
 FREEZING_FAULTS = ("stuck", "dropped")
-MOSTLY = 0.5  # of such a fault's severity, and of a stretch of the run
 
 
-def examine(evidence: Evidence) -> tuple[float, str, list[str]]:
-    """Give the share of ticks with stale readings, what was stale, and each dead sensor.
-
-    The share is the greater of two: of the ticks on which most readings were stale, and of those
+@dataclass
+class Examined:
+    """`share` is the greater of two: of the ticks on which most readings were stale, and of those
     on which the worst channel's was overdue. A reading that is not a number counts as stale.
     """
-    setup, trace = evidence.setup, evidence.trace
+
+    share: float = 0.0
+    worst: str = ""  # what was stale
+    dead: list[str] = field(default_factory=list)  # a sentence for each sensor
+    # By channel: the ticks, outside gaps, on which an old reading stood in for an unknown true one.
+    held: dict[int, Ticks] = field(default_factory=dict)
+
+
+_examined = WeakKeyDictionary[Trace, Examined]()  # several meters ask
+
+
+def examine(evidence: Evidence) -> Examined:
+    if evidence.trace not in _examined:
+        _examined[evidence.trace] = _examine(evidence)
+    return _examined[evidence.trace]
+
+
+def _examine(evidence: Evidence) -> Examined:
+    setup, trace, found = evidence.setup, evidence.trace, Examined()
     rate_hz, times_s, faults = setup.scenario.rate, trace["time"], injected(evidence)
-    dead_after = max(DEAD_AFTER_TICKS, np.clip(len(trace) / 2, *np.multiply(DEAD_AFTER_S, rate_hz)))
+    frozen_after, dead_after = _dead_after(0, rate_hz), _dead_after(len(trace), rate_hz)
     disturbed = _during((each for each in evidence.events if each.hinders), times_s)
     n_stale, n_judged = np.zeros((2, len(trace)), np.int32)
-    worst, dead = (0.0, ""), []
+    worst, in_step = (0.0, ""), ~trace.gaps
     for position, channel in enumerate(setup.robot.channels):
-        values, judged = trace[position], ~_during(faults.get(position, ()), times_s)
+        own = faults.get(position, ())
+        values, judged = trace[position], ~_during(own, times_s)
         stale = (trace.stale(position) | ~np.isfinite(values)) & judged
         n_stale += stale
         n_judged += judged
+        held, silent = np.zeros(len(trace), np.bool_), False
         if stale.any():
-            worst = max(worst, (_overdue(stale[judged]), f"{channel.name} was stale"))
+            held[judged] = _overdue(stale[judged])
+            worst = max(worst, (float(held[judged].mean()), f"{channel.name} was stale"))
             first, length = _longest(stale)
-            if length >= dead_after or length == len(trace):
-                dead.append(f"{channel.name} gave no reading{_from(times_s, first, length)}")
-                continue
-        if (condition := setup.never_still.get(channel.name)) is not None:
+            if silent := length >= dead_after or length == len(trace):
+                found.dead.append(f"{channel.name} gave no reading{_from(times_s, first, length)}")
+        if not silent and (condition := setup.never_still.get(channel.name)) is not None:
+            lively = judged & ~stale
             if condition:
-                judged &= ~disturbed & _met(condition, evidence)
+                lively &= ~disturbed & _met(condition, evidence)
                 for each in evidence.incidents:  # a limp joint is still, and its sensor is sound
                     if each.kind == "shutdown" and each.name in condition:
-                        judged[np.searchsorted(times_s, each.at_s) :] = False
+                        lively[np.searchsorted(times_s, each.at_s) :] = False
                         break
-            judged &= ~stale
-            first, length = _longest_unchanged(values, judged)
-            if length >= dead_after:
-                since = show(times_s[first], "s")
-                dead.append(
-                    f"{channel.name} stayed at {values[first]:g} for "
-                    f"{show(length / rate_hz, 's')} from {since}"
+            starts, counts = _stretches(values[1:] != values[:-1], lively)
+            first, length = starts[counts.argmax()], counts.max()
+            if length >= frozen_after:
+                held |= lively & np.repeat(
+                    counts >= frozen_after, np.diff(starts, append=len(held))
                 )
+            if length >= dead_after:
+                found.dead.append(
+                    f"{channel.name} stayed at {values[first]:g} for "
+                    f"{show(length / rate_hz, 's')} from {show(times_s[first], 's')}"
+                )
+            elif length >= frozen_after:
+                worst = max(worst, (float(held[judged].mean()), f"{channel.name} was frozen"))
+        if position not in evidence.answers.columns.recorded:  # as in recordings of format 1
+            held |= _during((each for each in own if each.do in FREEZING_FAULTS), times_s)
+        if (held := held & in_step & np.isfinite(values)).any():
+            found.held[position] = held
     # A driver that waits for a silent robot makes the loop drop ticks, which were stale too.
     spans = np.diff(trace["tick.slot"], append=trace["tick.slot"][-1] + 1)
     blind = float(spans[2 * n_stale > n_judged].sum() / max(spans[n_judged > 0].sum(), 1))
-    whole_link = 2 * blind >= worst[0]
-    return max(blind, worst[0]), "most readings were stale" if whole_link else worst[1], dead
+    found.share = max(blind, worst[0])
+    found.worst = "most readings were stale" if 2 * blind >= worst[0] else worst[1]
+    return found
+
+
+def unheeded(evidence: Evidence) -> dict[str, str]:
+    """Give a sentence for each actuator that was driven for a stretch, and showed no sign of it."""
+    setup, times_s, found = evidence.setup, evidence.trace["time"], {}
+    rate_hz, faults = setup.scenario.rate, injected(evidence)
+    for name, (driven, shown) in setup.robot.responds.items():
+        judged = _met(driven, evidence)
+        for position in {setup.find(each) for each in expression.names(shown)}:
+            if position is not None:
+                judged &= ~_during(faults.get(position, ()), times_s)
+                judged &= ~evidence.trace.stale(position)
+        responded = _met(shown, evidence)
+        starts, counts = _stretches(responded[1:], judged & ~responded)
+        if counts.max() >= _dead_after(len(times_s), rate_hz):
+            found[name] = (
+                f"{name} was driven for {show(counts.max() / rate_hz, 's')} from "
+                f"{show(times_s[starts[counts.argmax()]], 's')}, and did not respond"
+            )
+    return found
 
 
 def injected(evidence: Evidence) -> dict[int, list[Occurrence]]:
@@ -83,56 +133,10 @@ def injected(evidence: Evidence) -> dict[int, list[Occurrence]]:
     return faults
 
 
-def live_shares(evidence: Evidence) -> NDArray[np.float64] | None:
-    """Give the share of each stretch of the run in which no fault froze each question's channels.
-
-    A stretch that was mostly frozen gets 0. If nothing was frozen, give None.
-    """
-    answers, times_s = evidence.answers, evidence.trace["time"]
-    edges = np.minimum(np.append(0, answers.scores.curve_ticks), len(times_s))
-    alike: dict[tuple[float, ...], list[int]] = {}
-    for position, faults in injected(evidence).items():
-        freezing = [e for e in faults if e.do in FREEZING_FAULTS and e.severity > MOSTLY]
-        if (frozen := _during(freezing, times_s)).any():
-            shares = np.diff(np.append(0, frozen.cumsum())[edges]) / np.maximum(np.diff(edges), 1)
-            alike.setdefault(tuple(shares), []).append(position)
-    if not alike:
-        return None
-    live = np.ones((len(edges) - 1, len(answers.questions)))
-    for frozen_shares, positions in alike.items():
-        numbers = about(evidence, positions, range(len(answers.questions)))
-        live[:, numbers] = np.minimum(live[:, numbers], 1 - np.array(frozen_shares)[:, None])
-    return np.where(live < MOSTLY, 0.0, live)
-
-
-def about(evidence: Evidence, channels: Collection[int], numbers: Iterable[int]) -> list[int]:
-    """Of these questions, give those about the channels at these positions, even indirectly."""
-    setup, questions = evidence.setup, evidence.answers.questions
-    if not (struck := set(channels)):
-        return []
-
-    @cache
-    def is_struck(text: str | None) -> bool:
-        if text is None:
-            return False
-        if (position := setup.find(text)) is not None:
-            return position in struck
-        read: list[str] = []
-        expression.parse(text, read.append)
-        return any(map(is_struck, read))
-
-    for name, signal in setup.scenario.signals.items():
-        if is_struck(signal.value):
-            struck.add(setup.index(name))
-    names = {setup.channels[position].name for position in struck}
-    bits = cache(lambda: Encoder(evidence.answers.setup).features_of(names))
-
-    def is_about(each: Question) -> bool:
-        if each.feature is not None:
-            return bool(bits()[each.feature])
-        return any(map(is_struck, (each.signal, each.continuation, each.outcome)))
-
-    return [number for number in numbers if is_about(questions[number])]
+def _dead_after(ticks: int, rate_hz: float) -> float:
+    """Give the ticks after which a sensor is dead, in a run of this many."""
+    least, most = (each * rate_hz for each in DEAD_AFTER_S)
+    return max(DEAD_AFTER_TICKS, least, min(ticks / 2, most))
 
 
 def _met(condition: str, evidence: Evidence) -> Ticks:
@@ -151,13 +155,13 @@ def _during(events: Iterable[Occurrence], times_s: Vector) -> Ticks:
     return during
 
 
-def _overdue(stale: Ticks) -> float:
-    """Give the share of ticks past the usual wait for a reading, so that a slow sensor has none."""
-    fresh = np.flatnonzero(~stale)
+def _overdue(stale: Ticks) -> Ticks:
+    """Mark the ticks past the usual wait for a reading, so that a slow sensor has none."""
+    fresh, ticks = np.flatnonzero(~stale), np.arange(len(stale))
     if len(fresh) < 3:
-        return float(stale.mean())
-    waits = np.diff(fresh, prepend=-1, append=len(stale))
-    return float(np.maximum(waits - np.median(waits), 0).sum() / len(stale))
+        return stale
+    ages = ticks - np.maximum.accumulate(np.where(stale, -1, ticks))
+    return np.asarray(ages >= np.median(np.diff(fresh, prepend=-1, append=len(stale))))
 
 
 def _longest(marked: Ticks) -> tuple[int, int]:
@@ -167,11 +171,10 @@ def _longest(marked: Ticks) -> tuple[int, int]:
     return int(first), int(stop - first)
 
 
-def _longest_unchanged(values: Vector, judged: Ticks) -> tuple[int, int]:
-    """Of the stretches of one value, find the one with the most judged ticks, and count those."""
-    starts = np.append(0, np.flatnonzero(values[1:] != values[:-1]) + 1)
-    counts = np.add.reduceat(judged, starts, dtype=np.int64)
-    return int(starts[np.argmax(counts)]), int(counts.max())
+def _stretches(cut: Ticks, counted: Ticks) -> tuple[NDArray[np.intp], NDArray[np.int64]]:
+    """Cut the run after each tick that `cut` marks. Give each part's start, and counted ticks."""
+    starts = np.append(0, np.flatnonzero(cut) + 1)
+    return starts, np.add.reduceat(counted, starts, dtype=np.int64)
 
 
 def _from(times_s: Vector, first: int, length: int) -> str:

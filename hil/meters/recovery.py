@@ -51,7 +51,8 @@ class Errors:
     """A squared error for each tick, NaN where it is not known.
 
     It is a weighted mean over some questions. `returns` has each one's weight, and its returns in
-    the units of the error, NaN where it is not scored.
+    the units of the error, NaN where it is not scored. `lost` marks the ticks on which some of
+    their readings were lost.
     """
 
     def __init__(
@@ -60,7 +61,10 @@ class Errors:
         squares: Vector,
         window_ticks: int,
         returns: Sequence[tuple[float, NDArray[np.float32]]] = (),
+        lost: NDArray[np.bool_] | None = None,
     ) -> None:
+        self._every_s = times_s
+        self._lost = np.zeros(len(times_s), np.bool_) if lost is None else lost
         known = ~np.isnan(squares)
         self.times_s, self.squares = times_s[known], squares[known]
         self._rows, self._returns = np.flatnonzero(known), returns
@@ -68,6 +72,13 @@ class Errors:
 
     def position(self, time_s: float) -> int:
         return int(np.searchsorted(self.times_s, time_s - 1e-9))
+
+    def blind_s(self, time_s: float) -> float:
+        """Give the time, from this moment on, for which readings were mostly lost."""
+        first = int(np.searchsorted(self._every_s, time_s - 1e-9))
+        ticks = int(np.append(0, np.cumsum(self._lost[first:] - 0.5)).argmax())
+        last = min(first + ticks, len(self._every_s) - 1)
+        return float(self._every_s[last]) - time_s if ticks else 0.0
 
     def of_constant(self, positions: NDArray[np.intp]) -> float:
         """Give the error, over these ticks, of the constants that are best for these ticks."""
@@ -142,6 +153,8 @@ def measure(
                 # None of its own ticks was scored, so all that is known is that it is over by now.
                 response.recovery_s = float(errors.times_s[first]) - response.at_s
                 response.peak = math.nan
+        if (blind_s := errors.blind_s(response.at_s)) > response.recovery_s:
+            response.recovery_s = blind_s  # nothing shows that it had recovered any sooner
         calm[asked:back] = False
         last = min(own_end, next((stop for stop in stops if stop > back), len(calm)))
         response.after = _rms(

@@ -5,8 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from hil.driver import Vector
-from hil.meter import Evidence, Findings, Metric
-from hil.meters import readings
+from hil.meter import Findings, Metric
 
 
 def metrics_of(stem: str) -> Iterator[Metric]:
@@ -16,23 +15,16 @@ def metrics_of(stem: str) -> Iterator[Metric]:
     yield Metric(f"{stem}.questions")
 
 
-def with_losses(evidence: Evidence, scores: Vector) -> Vector:
-    """Give the worst score to each question that has none because a fault took its sensor.
-
-    Left out like one that is constant by nature, it could improve a summary.
-    """
-    scores, unscored = scores.copy(), np.flatnonzero(np.isnan(scores))
-    scores[readings.about(evidence, readings.injected(evidence), unscored)] = np.inf
-    return scores
-
-
 def summarise(found: Findings, stem: str, scores: Vector, diverged: bool, why_none: str) -> None:
-    """Add the metrics of `metrics_of`. A score is NaN if there is none, and infinite if lost."""
+    """Add the metrics of `metrics_of`. A score is NaN if the question has none by its nature.
+
+    It is infinite if lost readings cost it its score: left out, it could improve the summary.
+    """
     counted, covered = scores[~np.isnan(scores)], int(np.isfinite(scores).sum())
     found.metrics |= {f"{stem}.questions": covered, f"{stem}.covered": covered / len(scores)}
     told = f"covers {covered:,} of {len(scores):,} questions" if covered < len(scores) else ""
     if (lost := len(counted) - covered) and not diverged:
-        told += f"; {lost:,} whose sensors were lost to a fault count as the worst"
+        told += f"; {lost:,} that lost too many readings count as the worst"
     found.reasons[f"{stem}.covered"] = found.reasons[f"{stem}.questions"] = told
     median = below_one = np.nan
     if diverged or not len(counted):

@@ -13,6 +13,7 @@ from hil.driver import Vector
 from hil.learning import Question
 from hil.prediction.alarm import Watch
 from hil.prediction.policies import Policies
+from hil.prediction.true_readings import TrueColumns
 from hil.setup import Setup
 from hil.trace import Trace
 
@@ -49,9 +50,14 @@ class Answers:
     def policies(self) -> Policies:
         return Policies(self.setup)
 
+    @cached_property
+    def columns(self) -> TrueColumns:
+        """What returns are made of: the trace's values, without the scenario's sensor faults."""
+        return TrueColumns(self.setup, self.trace)
+
     def parts(self, name: str) -> Parts:
         """Give a watched question's signal, discount and outcome."""
-        return parts_of(self.setup, self.watched[name], self.trace)
+        return parts_of(self.setup, self.watched[name], self.columns)
 
     def returns(self, name: str) -> Vector:
         """Give a watched question's returns in raw units; NaN where one is incomplete.
@@ -67,7 +73,7 @@ class Answers:
 
 
 def parts_of(setup: Setup, question: Question, columns: Any) -> Parts:
-    """`columns` is a trace, or some rows of one. The question is not about a feature bit."""
+    """`columns` are a run's, or some rows of them. The question is not about a feature bit."""
     texts = (question.signal, question.continuation or "1", question.outcome or "0")
     signal, continuation, outcome = (
         np.ones(len(columns)) * setup.expression(text)(columns) for text in texts

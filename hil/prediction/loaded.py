@@ -1,5 +1,6 @@
 """A learner after its test: made from its checkpoint alone, and fed by a program of your own."""
 
+import math
 from collections.abc import Callable, Iterable, Mapping, Set
 from itertools import chain
 from operator import itemgetter
@@ -9,12 +10,14 @@ from typing import Any
 
 import numpy as np
 
+from hil.driver import Vector
 from hil.errors import InputError
 from hil.files import spelling
 from hil.learning import Selective
 from hil.prediction import checkpoints
 from hil.prediction.features import Encoder
 from hil.prediction.predictor import Predictor
+from hil.prediction.trends import Trends
 from hil.scenario import expression
 from hil.setup import TIME, Setup
 
@@ -27,6 +30,7 @@ class LoadedLearner:
         channels_to_learn: those, and the readings that the questions are about.
         channels_to_alarm: the readings that the alarm watches. `step` does not demand them.
         questions: all that it predicts.
+        stale: the readings that were no number at the last step, so that an older one was repeated.
     """
 
     def __init__(
@@ -37,7 +41,9 @@ class LoadedLearner:
         self._predictor = predictor = Predictor(setup, saved, kind)
         predictor.warm_up()
         self.rate_hz, self.questions = setup.scenario.rate, predictor.questions
-        self._ticks, self._watched = 0, setup.watched
+        self._ticks, self._watched, self._trends = 0, setup.watched, Trends(setup)
+        self.stale: tuple[str, ...] = ()
+        self._blind = False  # most readings were stale at the last step
         self._columns = [*(each.name for each in setup.channels), "time", *setup.action_columns]
         own, scenario = predictor.learner, setup.scenario
         given = [name for name in self._columns if name not in scenario.signals]
@@ -66,6 +72,7 @@ class LoadedLearner:
         self.channels_to_alarm = self._readings_in(chain(resting, *self._alarm_needs))
         self._wanted = tuple(dict.fromkeys((*self.channels_to_learn, *self.channels_to_alarm)))
         self._absent: set[str] = set()  # of those, at the last step
+        self._last_good = np.full(len(self._columns), np.nan)
         self._keys: Set[str] = set()  # of the readings then
         self._take(dict(zip(self._wanted, self._wanted, strict=True)))
 
@@ -73,7 +80,8 @@ class LoadedLearner:
         """Take one tick's readings in raw units, and give the named questions' predictions.
 
         A prediction is a discounted sum: at gamma 0.8, five times a steady reading. `action.NAME`
-        is the last action sent, and `time` is counted from the steps unless it is given.
+        is the last action sent, and `time` is counted from the steps unless it is given. For a
+        reading of None, NaN or infinity, the last good one is repeated, as a driver does.
         """
         predictor = self._predictor
         try:
@@ -89,13 +97,20 @@ class LoadedLearner:
                     f"the readings lack {', '.join(self.missing)}, which learning needs; "
                     "with learn=False it only predicts"
                 )
-            predictor.row[self._positions] = values
+            numbers = np.array(values, np.float64, ndmin=1)
+            if numbers.shape != self._positions.shape:
+                raise ValueError("got a sequence")
             time_s = float(readings.get("time", self._ticks / self.rate_hz))
         except (TypeError, ValueError, IndexError, AttributeError) as error:
             cause = error if isinstance(readings, Mapping) else f"got {type(readings).__name__}"
             raise InputError(
                 f"readings must map each channel's name to a number: {cause}"
             ) from None
+        if self.stale or not math.isfinite(sum(numbers.tolist())):
+            self._repeat_lost(numbers)
+        predictor.row[self._positions] = self._last_good[self._positions] = numbers
+        if self._trends.sources:
+            self._trends.update(predictor.values)
         predictor.step(time_s, learn)
         self._ticks += 1
         return dict(zip(self._watched, predictor.watched.tolist(), strict=False))
@@ -133,11 +148,31 @@ class LoadedLearner:
         """Say that the next readings do not follow the last, as after a pause."""
         self._predictor.gap()
         self._predictor.alarm.reset()
+        self._trends.reset()
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write a checkpoint with all that has been learned since, to a file or into a folder."""
         predictor, file = self._predictor, checkpoints.file_at(Path(path).expanduser())
         checkpoints.save(predictor.learner, predictor.setup, self.questions, predictor.alarm, file)
+
+    def _repeat_lost(self, numbers: Vector) -> None:
+        """Put the last good reading in place of each that is no number, and mark it as stale."""
+        predictor, lost = self._predictor, ~np.isfinite(numbers)
+        positions = self._positions[lost]
+        names = [self._columns[at] for at in positions]
+        never = [
+            name for name, at in zip(names, positions, strict=True) if np.isnan(self._last_good[at])
+        ]
+        if needed := [name for name in never if name in self.channels]:
+            raise InputError(
+                f"the learner uses {', '.join(needed)}, and no reading so far has been a number"
+            )
+        numbers[lost], self.stale = self._last_good[positions], tuple(names)
+        predictor.stale[:] = np.isin(np.arange(len(predictor.stale)), positions)
+        # As in a run, mostly stale readings are no step, and nor is the jump that follows them.
+        was_blind, self._blind = self._blind, 2 * len(names) > len(numbers)
+        if was_blind or self._blind:
+            predictor.gap()
 
     def _look_through(self, readings: Mapping[str, float]) -> None:
         """Find what is wanted among readings that lack some of it, or spell it otherwise."""
@@ -162,7 +197,10 @@ class LoadedLearner:
                 continue
             for name in [text] if setup.find(text) is not None else expression.names(text):
                 position = setup.index(name)
-                if position != TIME and (name := setup.channels[position].name) not in found:
+                if position == TIME:
+                    continue
+                name = setup.channels[position].name
+                if (name := self._trends.sources.get(name, name)) not in found:
                     found.add(name)
                     if name in setup.scenario.signals:
                         unread.append(setup.scenario.signals[name].value)

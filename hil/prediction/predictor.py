@@ -129,8 +129,8 @@ class Predictor:
         values, tick, parts = self.values, self.tick, self._parts
         values[TIME] = time_s
         _set(tick, "time_s", time_s)
-        for position, expression in self._derived:
-            values[position] = expression(values)
+        if self._derived:
+            self.derive(values)
         parts.update(values, self.action)
         if self.policies:
             _set(tick, "choice", parts.choice)
@@ -141,6 +141,11 @@ class Predictor:
             self._predict(self._stepped)
         if (alarms := self.alarm.step(tick, self.signals, self.predictions, learn)) or tick.alarms:
             _set(tick, "alarms", alarms)
+
+    def derive(self, values: Vector) -> None:
+        """Fill in the scenario's `[signals]` among a tick's values."""
+        for position, expression in self._derived:
+            values[position] = expression(values)
 
     def _predict(self, own: Learner) -> None:
         given = own.step(self.tick, self.signals, learn=self.learned)

@@ -1,5 +1,6 @@
 """Scores a learner's predictions as the run goes, from the harness's own copy of the signals."""
 
+from collections.abc import Sequence
 from numbers import Integral
 from typing import Any
 
@@ -13,6 +14,7 @@ from hil.prediction.answers import Answers
 from hil.prediction.packing import Packer, pack
 from hil.prediction.policies import NO_EXCURSION
 from hil.prediction.predictor import Predictor
+from hil.prediction.true_readings import TrueSignals
 from hil.prediction.wiring import carry, read_only, wiring
 from hil.trace import Trace
 from learner.jit import kernel
@@ -28,13 +30,20 @@ class Scoring:
     """On-policy questions are scored against the behaviour's returns, in scaled units.
 
     For the others, it keeps the predictions that were made as each excursion began.
+    `struck` are the positions of the channels whose true readings `add` is given.
     """
 
-    def __init__(self, predictor: Predictor) -> None:
+    def __init__(self, predictor: Predictor, struck: Sequence[int] = ()) -> None:
         self._predictor, questions = predictor, predictor.questions
         self._on_policy = [number for number, each in enumerate(questions) if not each.policy]
-        self._packed = pack([questions[number] for number in self._on_policy])
-        self._packer = Packer(questions, self._packed, numbers=self._on_policy)
+        asked = [questions[number] for number in self._on_policy]
+        self._packed = pack(asked)
+        self._true = TrueSignals(predictor, asked, struck) if struck and asked else None
+        self._packer = (
+            Packer(asked, self._packed)
+            if self._true
+            else Packer(questions, self._packed, numbers=self._on_policy)
+        )
         self._scorer = learner.Scorer(self._packed, predictor.setup.scenario.ticks)
         self._scaling = wiring(
             (at, number, questions[number].offset, 1 / questions[number].span)
@@ -58,7 +67,7 @@ class Scoring:
             spare.add(np.zeros(self._packer.size), [0.0])
             spare.gap()
 
-    def add(self) -> None:
+    def add(self, true_readings: Vector) -> None:
         """Score the predictor's last step. This is apart from it, so that no action waits."""
         predictor = self._predictor
         if len(self._not_finite):
@@ -66,7 +75,10 @@ class Scoring:
             _mark_not_finite(predictor.predictions, self._not_finite)
         if self._packed:
             carry(self._scaling, predictor.predictions, self._scaled)
-            self._scorer.add(self._packer(predictor.tick, predictor.signals), self._scaled)
+            if self._true:
+                self._true.update(true_readings)
+            source = self._true or predictor
+            self._scorer.add(self._packer(source.tick, source.signals), self._scaled)
         if self._excursion:
             following = self._excursion(predictor.values)
             if following != self._following and following in self._about and self._row >= 0:

@@ -60,6 +60,7 @@ class Header(BaseModel):
     truth: tuple[str, ...]
     never_still: dict[str, str] | None = None  # files of 0.1.0 do not say
     motors: Motors | None = None  # nor this
+    responds: dict[str, tuple[str, str]] | None = None  # nor this
     surprises: tuple[str, ...] = ()
 
     @property

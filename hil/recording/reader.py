@@ -255,11 +255,12 @@ def _outcome(record: records.McapRecord) -> stored.Outcome | None:
 def _robot(header: stored.Header) -> Robot:
     robot = Robot(header.robot, header.channels, header.actions, outline=header.outline)
     robot = replace(robot, never_still=header.never_still or (), motors=header.motors or Motors())
+    robot = replace(robot, responds=header.responds or {})
     if header.robot not in ROBOTS:
         return robot
     known = robot_named(header.robot)
     if known.channels == robot.channels:  # a format-1 checkpoint tells a range of 255 from 255.0
         robot = replace(robot, channels=known.channels, motors=header.motors or known.motors)
         if header.never_still is None:
-            robot = replace(robot, never_still=known.never_still)
+            robot = replace(robot, never_still=known.never_still, responds=known.responds)
     return replace(robot, events=known.events)

@@ -179,6 +179,7 @@ def header_of(setup: Setup, layout: Layout, bench: str, wall_clock: bool) -> sto
         timings=TICK_COLUMNS,
         truth=layout.truth,
         never_still=setup.never_still,
+        responds=dict(setup.robot.responds),
         motors=robot.motors,
         surprises=layout.surprises,
     )

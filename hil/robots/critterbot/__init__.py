@@ -8,7 +8,7 @@ from hil.driver import Driver
 from hil.emulators.device import Device, Emulation
 from hil.files import has_suffix, spelling
 from hil.robot import Finding, LogFormat, Motors, Readings, Robot, Simulation
-from hil.robots.critterbot.channels import ACTIONS, CHANNELS, NEVER_STILL
+from hil.robots.critterbot.channels import ACTIONS, CHANNELS, NEVER_STILL, RESPONDS
 from hil.robots.critterbot.events import EVENTS
 from hil.robots.critterbot.fitting import FITTING
 from sim_models.critterbot.pen import CORNERS_M
@@ -69,6 +69,7 @@ ROBOT = Robot(
     cool="min(MotorTemperature0, MotorTemperature1, MotorTemperature2) >= 120",
     outline=CORNERS_M,
     never_still=_never_still,
+    responds=RESPONDS,
     logs=(LogFormat("a log of the Critterbot", _is_log, _read_log, "nexting"),),
     fitting=FITTING,
     motors=Motors(

@@ -62,6 +62,14 @@ NEVER_STILL = {
 }
 """Noise keeps these readings changing, unless they are saturated or the room is dark."""
 
+RESPONDS = {
+    "the drive": (
+        "max(abs(a0), abs(a1), abs(a2)) >= 5 and not OverheatingFlag",
+        "max(abs(MotorVoltage0), abs(MotorVoltage1), abs(MotorVoltage2))",
+    )
+}
+"""Commands get no reply, so only the voltages show that they arrive. Under 5 may round to none."""
+
 Command = tuple[int, int, int, int]
 """Mode, a0, a1 and a2, as they go on the wire."""
 

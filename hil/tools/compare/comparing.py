@@ -9,6 +9,7 @@ import numpy as np
 
 from hil.errors import InputError
 from hil.files import spelling
+from hil.meter import COMMON, LEVEL
 from hil.meters.timing import ON_ANY_CLOCK, ON_WALL_CLOCK, Timing
 from hil.recording import folders, reader
 from hil.recording.log import Log
@@ -18,7 +19,7 @@ from hil.tools.compare.comparison import Comparison, judge, save
 from hil.tools.compare.gaps import channel_gaps
 from hil.tools.compare.sets import compare_sets, is_set
 from hil.tools.seeds.baseline import Better
-from hil.tools.seeds.changes import worsening
+from hil.tools.seeds.changes import at_common_level, is_auxiliary, owed_to_level, worsening
 
 _PERCENTILES = {"p50": 50, "p99": 99}
 
@@ -65,6 +66,7 @@ def _compare_runs(
     if not channels:
         raise InputError(f"{a} and {b} have no channel in common")
     timings, metrics = _paired(one.timings, other.timings), _paired(one.metrics, other.metrics)
+    metrics, common = _at_one_level(metrics)
     ratios = {name: y / x if x else math.nan for name, (x, y) in timings.items()}
     changes = {name: (y - x) / (max(abs(x), abs(y)) or 1) for name, (x, y) in metrics.items()}
     better = one.better | other.better
@@ -75,7 +77,7 @@ def _compare_runs(
         **{f"change.{name}": abs(change) for name, change in changes.items()},
     }
     names = [{channel.name for channel in run.log.robot.channels} for run in (one, other)]
-    notes = [*one.notes, *other.notes]
+    notes = [*one.notes, *other.notes, *([at_common_level(common)] if common else [])]
     if alone := sorted(names[0] ^ names[1]):
         notes.append(f"In only one run, and so not compared: {', '.join(alone)}.")
     worse = {f"change.{name}": worsening(each, better.get(name)) for name, each in changes.items()}
@@ -134,6 +136,18 @@ def _read_run(path: Path) -> _Run:
     if not recording.complete:
         run.notes.append(f"{path} is of a run that did not reach its end.")
     return run
+
+
+def _at_one_level(metrics: exhibits.Pairs) -> tuple[exhibits.Pairs, list[str]]:
+    """Put its common form in the place of each metric that the learners' levels could explain."""
+    compared, common = {}, []
+    for name, (x, y) in metrics.items():
+        if not is_auxiliary(name, metrics):
+            compared[name], (level_x, level_y) = (x, y), metrics.get(LEVEL + name, (0, 0))
+            if level_x and COMMON + name in metrics and owed_to_level(y - x, level_y / level_x - 1):
+                compared[name] = metrics[COMMON + name]
+                common.append(name)
+    return compared, common
 
 
 def _paired(a: Mapping[str, float], b: Mapping[str, float]) -> exhibits.Pairs:

@@ -29,7 +29,7 @@ def compare_sets(a: Path, b: Path, limits: Mapping[str, float | str]) -> Compari
         )
     groups: dict[str, list[str]] = {"Budgeted metrics": [], "Other metrics": []}
     for name, spread in other.metrics.items():
-        if name in one.metrics:
+        if name in one.metrics and (spread.budgeted or not changes.is_auxiliary(name, one.metrics)):
             budgeted = (spread.budgeted or one.metrics[name].budgeted) and not spread.timing
             groups["Budgeted metrics" if budgeted else "Other metrics"].append(name)
     found = {title: changes.changes(one, other, names) for title, names in groups.items() if names}
@@ -41,6 +41,8 @@ def compare_sets(a: Path, b: Path, limits: Mapping[str, float | str]) -> Compari
     notes = []
     if seeds != {*one.seeds, *other.seeds}:
         notes.append(f"Compared on the seeds that both have: {show_seeds(seeds)}.")
+    if common := [each.name for each in every.values() if each.common]:
+        notes.append(changes.at_common_level(common))
     for title, group in list(found.items())[:1]:
         better, worse = (sum(c.finding(0) == word for c in group) for word in ("better", "worse"))
         counted = title.lower().removeprefix("other ").removesuffix("s" if len(group) == 1 else "")

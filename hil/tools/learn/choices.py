@@ -8,6 +8,7 @@ import polars as pl
 
 from hil.driver import Channel, Vector
 from hil.errors import InputError
+from hil.prediction.trends import trend_name
 from hil.recording.log import Log
 from hil.robot import Robot
 from hil.tables import clock as clocks
@@ -89,7 +90,7 @@ def read_table(path: Path, options: LearnOptions) -> Log:
         for length in TREND_TICKS if options.trends else ():
             values.append(_trend(column, length, stretch))
             reach = np.percentile(np.abs(values[-1]), 98) or np.abs(values[-1]).max() or 1.0
-            signals.append(Channel(trend_name(channel, length), "", -reach, reach))
+            signals.append(Channel(trend_name(channel.name, length), "", -reach, reach))
     table = np.column_stack(values)
     table[:, : len(channels)][missing] = np.nan
     return Log(
@@ -104,10 +105,6 @@ def read_table(path: Path, options: LearnOptions) -> Log:
         columns={"line": cells.lines[ticks.rows].astype(np.float64), "time_s": times_s[ticks.rows]},
         notes=[*cells.notes, *numbers.notes, *notes, *ticks.notes],
     )
-
-
-def trend_name(channel: Channel, ticks: int) -> str:
-    return f"{channel.name} trend {ticks}"
 
 
 def listed(names: Iterable[str]) -> str:

@@ -10,13 +10,14 @@ from hil.driver import Channel
 from hil.engine import runner
 from hil.errors import InputError
 from hil.files import checked
+from hil.prediction.trends import trend_name
 from hil.recording.log import Log
 from hil.results import Progress
 from hil.results.result import Result
 from hil.scenario import keys
 from hil.scenario.loading import load
 from hil.scenario.schema import Scenario
-from hil.tools.learn.choices import TREND_TICKS, listed, read_table, trend_name
+from hil.tools.learn.choices import TREND_TICKS, listed, read_table
 from hil.tools.learn.export import Export
 from hil.tools.learn.options import LearnOptions, split
 
@@ -79,7 +80,11 @@ def _scenario(name: str, log: Log, options: LearnOptions) -> Scenario:
     features: list[dict[str, Any]] = [{"channels": [each.name for each in channels], **grids}]
     if options.trends:
         features += [
-            {"channels": [trend_name(each, n) for n in TREND_TICKS], "joint": each.name, **grids}
+            {
+                "channels": [trend_name(each.name, n) for n in TREND_TICKS],
+                "joint": each.name,
+                **grids,
+            }
             for each in channels
         ]
     return Scenario.model_validate(

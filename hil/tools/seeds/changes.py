@@ -1,7 +1,7 @@
 """How each metric changed from one set of runs to another, seed by seed, and how sure that is."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -9,15 +9,38 @@ import numpy as np
 
 from hil.driver import Vector
 from hil.exhibits import Table
+from hil.meter import COMMON, LEVEL
 from hil.tools.seeds.baseline import Baseline, Better
 from hil.units import show
 
 CONFIDENCE = 0.95  # that all the intervals of a table hold at once
+SAME_LEVEL = 0.05  # two learners whose levels are this near are measured alike
 
 
 def worsening(change: float, better: Better | None) -> float:
     """Give a change with the sign that makes an improvement negative."""
     return change if better == "lower" else -change if better == "higher" else abs(change)
+
+
+def is_auxiliary(name: str, metrics: Container[str]) -> bool:
+    """Say whether a metric only serves to compare another, as `level.recovery.NAME` does."""
+    return name.startswith((LEVEL, COMMON)) and name.partition(".")[2] in metrics
+
+
+def owed_to_level(change: float, level_change: float) -> bool:
+    """Say whether a change could come from each learner's being held to its own accuracy.
+
+    A less accurate learner has an easier level, so only a rise counts as it stands. For a more
+    accurate one, only a fall does.
+    """
+    return abs(level_change) > SAME_LEVEL and not change * level_change > 0
+
+
+def at_common_level(names: Sequence[str]) -> str:
+    return (
+        "The two learners were held to different levels, so these are compared at that of the best "
+        f"constant: {', '.join(names)}."
+    )
 
 
 @dataclass(frozen=True)
@@ -33,6 +56,7 @@ class Change:
     low: float
     high: float
     filled: int = 0  # values that were missing, and were taken to be worse than any other
+    common: bool = False  # it is of the metric at a level that is common to both
 
     @property
     def worsening(self) -> float:
@@ -67,7 +91,8 @@ def changes(before: Baseline, after: Baseline, names: Sequence[str]) -> list[Cha
     Bonferroni's correction widens the intervals for the number of metrics that differ at all.
     """
     seeds = sorted({*before.seeds} & {*after.seeds})
-    pairs = {name: (before.on(seeds, name), after.on(seeds, name)) for name in names}
+    sources = {name: _comparable(before, after, seeds, name) for name in names}
+    pairs = {name: (before.on(seeds, own), after.on(seeds, own)) for name, own in sources.items()}
     differing = sum(not np.array_equal(*pair, equal_nan=True) for pair in pairs.values())
     level = 1 - (1 - CONFIDENCE) / max(differing, 1)
     found = []
@@ -77,8 +102,26 @@ def changes(before: Baseline, after: Baseline, names: Sequence[str]) -> list[Cha
         both = np.array([old, new])
         filled = int(np.isnan(both).sum())
         estimate, medians = _estimate(_filled(both, better), level), (_median(old), _median(new))
-        found.append(Change(name, spread.unit, better, *medians, *estimate, filled))
+        common = sources[name] != name
+        found.append(Change(name, spread.unit, better, *medians, *estimate, filled, common))
     return found
+
+
+def _comparable(before: Baseline, after: Baseline, seeds: list[int], name: str) -> str:
+    """Give the metric itself or, if the learners' own levels could explain it, its common form."""
+
+    def both(metric: str) -> Vector:
+        return np.array([before.on(seeds, metric), after.on(seeds, metric)])
+
+    if not all(stem + name in each.metrics for stem in (LEVEL, COMMON) for each in (before, after)):
+        return name
+    levels = both(LEVEL + name)
+    levels = levels[:, ~np.isnan(levels).any(axis=0)]
+    if not levels.size:
+        return name
+    level_change, low, high = _estimate(levels, CONFIDENCE)
+    change = _estimate(_filled(both(name), "lower"), CONFIDENCE)[0]
+    return COMMON + name if low * high > 0 and owed_to_level(change, level_change) else name
 
 
 def _filled(both: Vector, better: Better | None) -> Vector:
@@ -142,5 +185,7 @@ def table(title: str, sides: Sequence[str], found: Sequence[Change], tolerance: 
     )
     if filled := [each.name for each in found if each.filled]:
         caption += f" A missing value counts as twice as bad as the worst: {', '.join(filled)}."
+    if common := [each.name for each in found if each.common]:
+        caption += f" {at_common_level(common)}"
     header = ["metric", *sides, "change", "interval", "finding"]
     return Table(title=title, header=header, rows=rows, caption=caption)

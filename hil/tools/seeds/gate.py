@@ -65,6 +65,8 @@ def judge(result: Result, before: Baseline, after: Baseline, settings: Gate) -> 
         result.verdict = "fail"
     if better:
         result.notes.append(f"Better than the baseline: {'; '.join(better)}.")
+    if common := [each.name for each in found if each.common]:
+        result.notes.append(changes.at_common_level(common))
     if new := [n for n, s in after.metrics.items() if s.budgeted and n not in before.metrics]:
         result.notes.append(f"Not in the baseline, and so not compared: {', '.join(new)}.")
     if (before.bench, before.duration_s) != (after.bench, after.duration_s):

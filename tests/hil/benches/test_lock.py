@@ -80,6 +80,7 @@ def test_a_lock_file_is_open_to_all_whatever_the_umask(folder):
             assert [file.stat().st_mode & 0o777 for file in folder.iterdir()] == [0o666]
     finally:
         os.umask(before)
+    assert not list(folder.iterdir())
 
 
 def test_a_waiter_does_not_settle_for_a_lock_file_that_was_deleted(folder, capsys):

@@ -148,10 +148,9 @@ def test_a_learner_that_never_learned_has_nothing_to_recover(run):
 
 
 def test_an_event_that_dwarfs_the_signal_does_not_excuse_a_blind_learner(run):
-    drift = {"do": "drifting", "target": "slope", "name": "muffle", "set": {"per_minute": 100}}
-    questions = [{"name": "soon", "signal": "wave + 40 * (slope > 9)", "gamma": 0}]
+    questions = [{"name": "soon", "signal": "wave + 40 * (150 <= time < 220)", "gamma": 0}]
     result = run(
-        drift, questions=questions, features=[{"channels": "flat"}], **{"learner.step_size": 0.005}
+        questions=questions, features=[{"channels": "flat"}], **{"learner.step_size": 0.005}
     )
     assert result.metrics["error.before.muffle"] < 0.5
     assert result.metrics["error.before.muffle.relative"] > 0.95

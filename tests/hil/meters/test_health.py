@@ -1,17 +1,21 @@
-import math
 from dataclasses import replace
 
 import pytest
 
 import hil
 from hil.results import console
-from support import ailing, toy
+from support import ailing
 
 ALL = [0, 1, 2, 3]
 BURSTS = {"ill_s": 1.6, "every_s": 2}
 ILL = {
     "a link that is mostly silent": ("link", "most readings", {"world": {"stale": ALL} | BURSTS}),
     "one part that is mostly silent": ("link", "motor was", {"world": {"stale": [2]} | BURSTS}),
+    "one that keeps freezing": (
+        "link",
+        "wave was frozen",
+        {"world": {"frozen": [0], "ill_s": 12, "every_s": 13}},
+    ),
     "a frozen sensor": ("sensors", "wave stayed", {"world": {"frozen": [0], "from_s": 40}}),
     "one frozen while driven": ("sensors", "slope stayed", {"world": {"frozen": [1]}}),
     "a silent sensor": ("sensors", "flat gave no", {"world": {"stale": [3], "from_s": 45}}),
@@ -154,46 +158,18 @@ def test_an_arm_whose_elbow_overloads_fails():
     assert "elbow shut down" in result.budget("health.actuators").reason
 
 
-def test_the_feature_bits_of_a_stuck_sensor_count_as_the_worst(tmp_path):
-    features = [{"channels": ["wave", "slope"], "bins": 2, "tilings": 3}]
-    settings = {"features": features, "questions": [{"feature_bits": 13, "gamma": 0}]}
-    settings |= {"events": [{"do": "stuck", "target": "slope", "at": "0 s"}]}
-    settings |= {"budgets.nmsre.covered.min": "90 %"}
-    result = hil.run(toy.write(tmp_path), duration="30 s", overrides=settings)
-    assert failed(result) == ["nmsre.covered"]
-    assert result.budgets[0].reason.startswith("covers 6 of 13 questions; 6 whose")
+@pytest.mark.parametrize(("deaf", "drive"), [(True, 10), (True, 0), (False, 5)])
+def test_a_critterbot_that_hears_no_commands_fails(deaf, drive, monkeypatch, tmp_path):
+    from hil.robots.critterbot.simulated import SimulatedCritterbot
 
-
-def test_a_stuck_sensor_never_improves_a_summary(tmp_path):
-    signals = {"twice": "2 * wave"}
-    questions = [{"signal": ["wave", "twice + 1", "slope", "flat"], "gamma": 0}]
-    settings = {"signals": signals, "questions": questions, "budgets.nmsre.median.max": 1}
-    sound = hil.run(toy.write(tmp_path), duration="1 min", overrides=settings)
-    assert (sound.metrics["nmsre.questions"], sound.metrics["nmsre.covered"]) == (3, 0.75)
-    assert (sound.passed, sound.budgets[0].reason) == (True, "covers 3 of 4 questions")
-    settings["events"] = [{"do": "stuck", "target": "wave", "at": "0 s"}]
-    stuck = hil.run(toy.write(tmp_path), duration="1 min", overrides=settings)
-    assert (stuck.metrics["nmsre.covered"], stuck.metrics["nmsre.below_one"]) == (0.25, 1 / 3)
-    assert failed(stuck) == ["nmsre.median"]
-    assert "2 whose sensors were lost" in stuck.budgets[0].reason
-
-
-@pytest.mark.parametrize(
-    "fault",
-    [
-        {"do": "stuck", "at": "60 s"},
-        {"do": "stuck", "at": "100.7 s", "duration": "150 s"},
-        {"do": "dropped", "at": "240 s"},
-    ],
-)
-def test_a_sensor_that_freezes_partway_never_improves_a_score(fault, tmp_path):
-    settings = {"features": [{"channels": "wave", "tilings": 2}], "duration": "5 min"}
-    sound = run(settings).metrics
-    scenario = hil.load(
-        hil.Scenario(**ailing.SCENARIO), settings | {"events": [fault | {"target": "wave"}]}
-    )
-    frozen = hil.run(scenario, out=tmp_path).metrics
-    for name in ("nmsre.soon", "nmsre.median", "nmsre.soon.last_third"):
-        assert frozen.get(name, math.inf) > 0.98 * sound[name]
-    assert frozen["nmsre.soon"] < 1.5 * sound["nmsre.soon"]
-    assert hil.replay(tmp_path, scenario=scenario).metrics["nmsre.soon"] == frozen["nmsre.soon"]
+    act = SimulatedCritterbot.act
+    if deaf:
+        monkeypatch.setattr(SimulatedCritterbot, "act", lambda s, a: act(s, 0 * a) + a)
+    behaviour = {"use": "hil.choosing:RandomChoices"}
+    scenario = hil.Scenario(robot="critterbot", rate="10 Hz", duration="30 s", behaviour=behaviour)
+    settings = {"choices.actions": {"rest": [1, 0, 0, 0], "go": [1, drive, 0, 0]}, "questions": []}
+    result = hil.run(scenario, overrides=settings, out=tmp_path, duration="40 s")
+    ill = bool(deaf and drive)
+    assert failed(result) == ["health.actuators"] * ill
+    assert ("did not respond" in result.budget("health.actuators").reason) == ill
+    assert hil.replay(tmp_path).health == result.health

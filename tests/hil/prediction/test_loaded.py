@@ -182,3 +182,34 @@ def test_a_newcomers_mistakes_are_told_the_fix(trained, tmp_path):
     shutil.copytree(run, tmp_path / "set" / "seed-3")
     with pytest.raises(hil.InputError, match=r"over seeds; name one, such as .*seed-3"):
         hil.load_learner(tmp_path / "set")
+
+
+@pytest.mark.parametrize("lost", [None, np.nan, np.inf])
+def test_a_reading_that_is_no_number_repeats_the_last_good_one(trained, lost):
+    folder, good = trained(), {"wave": 3, "slope": 7.0, "flat": 0.5}
+    model, twin = hil.load_learner(folder), hil.load_learner(folder)
+    with pytest.raises(hil.InputError, match="uses wave, and no reading so far"):
+        model.step(good | {"wave": lost})
+    for readings, stale in ((good, ()), (good | {"wave": lost}, ("wave",)), (good, ())):
+        assert model.step(readings) == twin.step(good)
+        assert model.stale == stale
+    held = [model.step(dict.fromkeys(good, lost)) for _ in range(20)]
+    assert held[0] == pytest.approx(held[-1], rel=1e-5)  # nothing is learned from a silent robot
+
+
+def test_a_learner_of_a_table_needs_only_the_columns(tmp_path):
+    times = np.arange(200) / 10 + 5 * (np.arange(200) > 120)
+    rows = np.column_stack([times, np.sin(times), np.cos(3 * times)])
+    np.savetxt(table := tmp_path / "log.csv", rows, delimiter=",", header="time,a,b c", comments="")
+    settings = {"learner.method": "td", "gamma": 0.8}
+    hil.learn(table, overrides=settings | {"learner.save": True}, out=tmp_path / "first")
+    settings["learner.load"] = str(tmp_path / "first")
+    hil.learn(table, overrides=settings, out=tmp_path / "again")
+    model, made = hil.load_learner(tmp_path / "first"), []
+    assert model.channels == model.channels_to_learn == ("a", "b c")
+    for number, (_, a, b) in enumerate(rows):
+        if number == 121:
+            model.reset()
+        made.append(model.step({"a": a, "b c": b})["a.gamma_0.8"])
+    recorded = reader.read(tmp_path / "again").log.columns["prediction.a.gamma_0.8"]
+    assert made == pytest.approx(recorded, rel=1e-4, abs=1e-4)

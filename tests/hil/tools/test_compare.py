@@ -104,3 +104,18 @@ def test_a_metric_that_one_run_lacks_fails_its_limit(runs, tmp_path):
     hil.run(toy.write(tmp_path), duration="1 s", out=tmp_path / "short")
     found = hil.compare(runs / "a", tmp_path / "short", limits={"change.nmsre.soon": "100 %"})
     assert (found.verdict, found.limits[0].reason) == ("fail", "not measured in both")
+
+
+def test_a_less_accurate_learner_is_not_credited_with_a_quicker_recovery(tmp_path):
+    path = toy.write(tmp_path, '[[events]]\ndo = "muffle"\nat = "150 s"\nseverity = 0.7\n')
+    good, coarse = (
+        hil.run(path, overrides=settings, out=tmp_path / name).metrics
+        for name, settings in (("good", {}), ("coarse", {"features.0.bins": 2}))
+    )
+    assert coarse["error.before.muffle"] > 1.5 * good["error.before.muffle"]
+    assert coarse["recovery.muffle"] < good["recovery.muffle"]
+    limits = {"change.recovery.*": "10%"}
+    found = hil.compare(tmp_path / "coarse", tmp_path / "good", limits=limits)
+    assert found.verdict == "pass"
+    assert "best constant: recovery.muffle" in "".join(found.notes)
+    assert not any("level." in name for name in found.gaps)

@@ -72,3 +72,22 @@ def test_compute_times_are_left_out_unless_asked_for():
     assert findings([[1] * 5], [[2] * 5], timing=True) == []
     assert findings([[1] * 5], [[2] * 5], Gate(timing=True), timing=True) == ["worse"]
     assert findings([[1] * 5], [[1.1] * 5], Gate(tolerance="20 %")) == ["within tolerance"]
+
+
+@pytest.mark.parametrize(
+    ("level", "own", "common", "finding"),
+    [
+        (2, 0.5, 2, "worse"),  # it was less accurate, and only seemed quicker
+        (2, 0.5, 1, "same"),
+        (0.5, 2, 0.5, "better"),  # it was more accurate, and only seemed slower
+        (2, 2, 1, "worse"),  # slower even to an easier level
+        (0.5, 0.5, 1, "better"),
+        (1.01, 0.5, 1, "better"),
+    ],
+)
+def test_recoveries_are_compared_at_one_level(level, own, common, finding):
+    before, after = (baseline([np.arange(1.0, 7.0) * factor]) for factor in (1, own))
+    for name, factor in (("level.m0", level), ("common.m0", common)):
+        before.metrics[name] = Spread(values=[1.0] * 6)
+        after.metrics[name] = Spread(values=[factor] * 6)
+    assert [each.finding(0.05) for each in gate.gated(before, after, Gate())] == [finding]
