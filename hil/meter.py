@@ -13,7 +13,7 @@ from hil.scenario.schema import Budget
 from hil.setup import Setup
 from hil.trace import Trace
 
-LEVEL, COMMON = "level.", "common."
+LEVEL, COMMON = "own_level.", "at_common_level."
 """A metric that is measured against the learner's own accuracy has two more, with these before its
 name: that accuracy, and its value against one that is the same for every learner."""
 

@@ -96,7 +96,8 @@ def playback_for(path: Path, scenario: Scenario) -> tuple[Scenario, Playback]:
     """Make a recording the bench of a scenario, if it is of a run that did the same.
 
     One that is not raises `RobotMissingError`, and one that is too short `InputError`. The
-    scenario comes back shortened if the recorded run ended early.
+    scenario comes back shortened if the recorded run ended early, and with that run's seed if it
+    states none.
     """
     if foreign := reader.foreign(path):
         if not foreign.is_of(scenario.robot) or scenario.events:
@@ -114,6 +115,8 @@ def playback_for(path: Path, scenario: Scenario) -> tuple[Scenario, Playback]:
                 f"{recording.log.name} is a run of {recorded.name}, and {scenario.name} differs "
                 f"in its {key}"
             )
+    if "seed" not in scenario.model_fields_set:
+        scenario = scenario.model_copy(update={"seed": recorded.seed})
     return repeat(recording, scenario)
 
 

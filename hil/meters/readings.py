@@ -64,10 +64,11 @@ def _examine(evidence: Evidence) -> Examined:
         held, silent = np.zeros(len(trace), np.bool_), False
         if stale.any():
             held[judged] = _overdue(stale[judged])
-            worst = max(worst, (float(held[judged].mean()), f"{channel.name} was stale"))
             first, length = _longest(stale)
             if silent := length >= dead_after or length == len(trace):
                 found.dead.append(f"{channel.name} gave no reading{_from(times_s, first, length)}")
+            else:  # a dead sensor is not held against the link too
+                worst = max(worst, (float(held[judged].mean()), f"{channel.name} was stale"))
         if not silent and (condition := setup.never_still.get(channel.name)) is not None:
             lively = judged & ~stale
             if condition:

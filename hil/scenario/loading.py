@@ -19,6 +19,8 @@ def load(scenario: str | Path | Scenario, overrides: Mapping[str, Any] | None = 
     """Give a built-in scenario, a file's or a given one, with dotted keys overridden."""
     if isinstance(scenario, Scenario):
         table, source, label = scenario.table(), scenario.source, scenario.label
+        if "seed" not in scenario.model_fields_set:
+            del table["seed"]  # so that a recording as the bench can still give its own
     else:
         source = catalog.find(scenario)
         table, label = {"name": catalog.name_of(source)} | _read(source, MAX_EXTENDS), str(source)

@@ -142,9 +142,10 @@ def _at_one_level(metrics: exhibits.Pairs) -> tuple[exhibits.Pairs, list[str]]:
     """Put its common form in the place of each metric that the learners' levels could explain."""
     compared, common = {}, []
     for name, (x, y) in metrics.items():
-        if not is_auxiliary(name, metrics):
+        if not is_auxiliary(name):
             compared[name], (level_x, level_y) = (x, y), metrics.get(LEVEL + name, (0, 0))
-            if level_x and COMMON + name in metrics and owed_to_level(y - x, level_y / level_x - 1):
+            rise = 1.0 if math.isnan(y) else -1.0 if math.isnan(x) else y - x  # none is the worst
+            if level_x and COMMON + name in metrics and owed_to_level(rise, level_y / level_x - 1):
                 compared[name] = metrics[COMMON + name]
                 common.append(name)
     return compared, common

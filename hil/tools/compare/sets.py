@@ -29,7 +29,7 @@ def compare_sets(a: Path, b: Path, limits: Mapping[str, float | str]) -> Compari
         )
     groups: dict[str, list[str]] = {"Budgeted metrics": [], "Other metrics": []}
     for name, spread in other.metrics.items():
-        if name in one.metrics and (spread.budgeted or not changes.is_auxiliary(name, one.metrics)):
+        if name in one.metrics and (spread.budgeted or not changes.is_auxiliary(name)):
             budgeted = (spread.budgeted or one.metrics[name].budgeted) and not spread.timing
             groups["Budgeted metrics" if budgeted else "Other metrics"].append(name)
     found = {title: changes.changes(one, other, names) for title, names in groups.items() if names}

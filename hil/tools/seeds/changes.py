@@ -1,7 +1,7 @@
 """How each metric changed from one set of runs to another, seed by seed, and how sure that is."""
 
 import math
-from collections.abc import Container, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -22,9 +22,9 @@ def worsening(change: float, better: Better | None) -> float:
     return change if better == "lower" else -change if better == "higher" else abs(change)
 
 
-def is_auxiliary(name: str, metrics: Container[str]) -> bool:
-    """Say whether a metric only serves to compare another, as `level.recovery.NAME` does."""
-    return name.startswith((LEVEL, COMMON)) and name.partition(".")[2] in metrics
+def is_auxiliary(name: str) -> bool:
+    """Say whether a metric only serves to compare another, as `own_level.recovery.NAME` does."""
+    return name.startswith((LEVEL, COMMON))
 
 
 def owed_to_level(change: float, level_change: float) -> bool:

@@ -19,6 +19,7 @@ ILL = {
     "a frozen sensor": ("sensors", "wave stayed", {"world": {"frozen": [0], "from_s": 40}}),
     "one frozen while driven": ("sensors", "slope stayed", {"world": {"frozen": [1]}}),
     "a silent sensor": ("sensors", "flat gave no", {"world": {"stale": [3], "from_s": 45}}),
+    "one silent throughout": ("sensors", "flat gave no", {"world": {"stale": [3]}}),
     "one that gives NaN": ("sensors", "flat gave no", {"world": {"nan": [3], "from_s": 45}}),
     "a limp motor": ("actuators", "drive shut down at 1 s (overloaded)", {"world.limp_s": 1}),
     "limp beside the event": (

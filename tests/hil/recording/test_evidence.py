@@ -134,3 +134,12 @@ def test_a_released_recording_replays_healthy():
     then, now = reader.read_result(RELEASED / "td"), hil.replay(RELEASED / "td")
     assert (now.verdict, now.digest) == (then.verdict, then.digest)
     assert {each.status for each in now.health} == {"pass"}
+
+
+def test_a_recording_as_a_bench_gives_its_seed_to_a_scenario_with_none(tmp_path):
+    path, short = toy.write(tmp_path), {"duration": "20 s"}
+    first = hil.run(path, seed=5, out=tmp_path / "run", **short)
+    for given in (path, hil.load(path)):
+        again = hil.run(given, bench=first.folder, **short)
+        assert (again.seed, again.metrics["nmsre.soon"]) == (5, first.metrics["nmsre.soon"])
+    assert hil.run(path, bench=first.folder, seed=0, **short).seed == 0

@@ -87,7 +87,7 @@ def test_compute_times_are_left_out_unless_asked_for():
 )
 def test_recoveries_are_compared_at_one_level(level, own, common, finding):
     before, after = (baseline([np.arange(1.0, 7.0) * factor]) for factor in (1, own))
-    for name, factor in (("level.m0", level), ("common.m0", common)):
+    for name, factor in (("own_level.m0", level), ("at_common_level.m0", common)):
         before.metrics[name] = Spread(values=[1.0] * 6)
         after.metrics[name] = Spread(values=[factor] * 6)
     assert [each.finding(0.05) for each in gate.gated(before, after, Gate())] == [finding]
