@@ -3,10 +3,11 @@
 import tempfile
 import time
 from collections.abc import Iterator
+from pathlib import Path
 
 import hil
 from ci.benchmarks.figure import Figure
-from ci.benchmarks.startup import PROGRAMS, wall_s
+from ci.benchmarks.startup import PROGRAMS, compile_sources, wall_s
 from hil.scenario import catalog
 
 SEED = 100
@@ -14,6 +15,7 @@ THROUGH_ALL = ("nexting", "arm-switching")
 
 
 def measure() -> Iterator[Figure]:
+    compile_sources()
     for name, path in catalog.built_in().items():
         bare = {"events": [], "budgets": {}, "meters": [], "stress": {}}
         hil.run(name, duration="2 s", overrides=bare)  # loads the kernels
@@ -24,11 +26,16 @@ def measure() -> Iterator[Figure]:
         yield Figure(f"{name}, against real time", result.simulated_s / library_s, detail=detail)
         if name not in THROUGH_ALL:
             continue
-        with tempfile.TemporaryDirectory() as folder:
-            commands = {
-                "hil run": (PROGRAMS / "hil", "run", name, f"--seed={SEED}"),
-                "pytest": (PROGRAMS / "pytest", path, f"--hil-seed={SEED}", f"--hil-out={folder}"),
-            }
-            for label, command in commands.items():
-                added_s = wall_s(*command, cwd=folder) - library_s
-                yield Figure(f"  what {label} adds: start-up, recording and report", added_s, "s")
+        commands = {
+            "hil run": (PROGRAMS / "hil", "run", name, f"--seed={SEED}", "--out=runs/one"),
+            "pytest": (PROGRAMS / "pytest", path, f"--hil-seed={SEED}", "--hil-out=runs"),
+        }
+        for label, command in commands.items():
+            with tempfile.TemporaryDirectory() as folder:
+                whole_s = wall_s(*command, cwd=folder)
+                (saved,) = Path(folder).glob("runs/*/result.json")
+                run_s = hil.Result.model_validate_json(saved.read_bytes()).wall_s
+            # Two runs of a minute differ by seconds, so the command is set against its own run.
+            detail = f"its run, recorded, took {run_s:.1f} s; the library's {result.wall_s:.1f} s"
+            name_shown = f"  what {label} adds to its run: start-up and report"
+            yield Figure(name_shown, whole_s - run_s, "s", detail=detail)

@@ -1,5 +1,6 @@
 """How soon the command line answers, and what the plugin costs a project with no scenario."""
 
+import compileall
 import os
 import statistics
 import subprocess
@@ -19,6 +20,12 @@ hil.tools.cli.main()
 """
 
 
+def compile_sources() -> None:
+    """Give our modules the bytecode that pip does, even where Python is told to write none."""
+    for package in ("hil", "learner", "scenarios", "sim_models"):
+        compileall.compile_dir(Path(__file__).parents[2] / package, quiet=1)
+
+
 def wall_s(*command: str | Path, cwd: str, **environment: str) -> float:
     """Time a command whose budgets may fail, as they do in a short run."""
     began = time.perf_counter()
@@ -29,6 +36,7 @@ def wall_s(*command: str | Path, cwd: str, **environment: str) -> float:
 
 
 def measure() -> Iterator[Figure]:
+    compile_sources()
     with tempfile.TemporaryDirectory() as folder:
         for argument in ("--help", "list"):
             times_s = [wall_s(PROGRAMS / "hil", argument, cwd=folder) for _ in range(7)]

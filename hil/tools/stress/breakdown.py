@@ -15,6 +15,7 @@ MOST_APART = 8  # distinct numbers that each get a row
 def table(runs: Sequence[Run]) -> Table:
     ran = [run for run in runs if run.outcome.status != "refused"]
     grouped = {key: _groups(ran, key) for key in ran[0].values if key != "seed"}
+    grouped = {key: groups for key, groups in grouped.items() if len(groups) > 1}
     rows = []
     for key, groups in sorted(grouped.items(), key=lambda item: -_explained(item[1])):
         for number, (label, group) in enumerate(groups.items()):
