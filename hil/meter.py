@@ -2,16 +2,18 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, Protocol, runtime_checkable
+from typing import TYPE_CHECKING, Any, Literal, Protocol, runtime_checkable
 
 from pydantic import BaseModel
 
 from hil.exhibits import Plot, Table
-from hil.prediction.answers import Answers
 from hil.scenario.events import Occurrence
 from hil.scenario.schema import Budget
 from hil.setup import Setup
 from hil.trace import Trace
+
+if TYPE_CHECKING:  # it loads numba, which reading a result does not need
+    from hil.prediction.answers import Answers
 
 LEVEL, COMMON = "own_level.", "at_common_level."
 """A metric that is measured against the learner's own accuracy has two more, with these before its
@@ -67,7 +69,7 @@ class Evidence:
     setup: Setup
     trace: Trace
     events: Sequence[Occurrence]
-    answers: Answers  # the questions, their scores, and the watched ones' returns
+    answers: "Answers"  # the questions, their scores, and the watched ones' returns
     bench: str
     wall_clock: bool
     link: Mapping[str, int]

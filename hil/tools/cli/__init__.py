@@ -59,8 +59,8 @@ def main() -> None:
     try:
         if sys.argv[1:] == ["list"]:  # Typer's parser loads pydantic, which would double the time
             scenarios.list_scenarios()
-        else:
-            app(prog_name="hil")
+            sys.exit(0)
+        app(prog_name="hil")
     except HilError as error:
         print(f"hil: {error}", file=sys.stderr)
         sys.exit(error.exit_status)

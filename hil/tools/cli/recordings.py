@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from hil.errors import printable
-from hil.tools.cli.shared import EXIT_STATUS, Folder, Jobs, Settings, Units, conclude
+from hil.tools.cli.shared import EXIT_STATUS, Folder, Jobs, Settings, Units, conclude, importing
 
 
 def replay(
@@ -21,10 +21,11 @@ def replay(
     out: Folder = None,
 ) -> None:
     """Learn again from a recording, with the same learner or another."""
-    from hil.recording import folders
-    from hil.results import console
-    from hil.scenario import keys
-    from hil.tools.replay.replaying import replay
+    with importing():
+        from hil.recording import folders
+        from hil.results import console
+        from hil.scenario import keys
+        from hil.tools.replay.replaying import replay
 
     with console.progress_bar(recording.name) as progress:
         result = replay(
@@ -59,12 +60,13 @@ def learn(
     out: Folder = None,
 ) -> None:
     """Learn to predict every numeric column of any robot's log."""
-    from hil import exhibits
-    from hil.meters.channels import TITLE
-    from hil.recording import folders
-    from hil.results import console
-    from hil.scenario import keys
-    from hil.tools.learn.learning import learn
+    with importing():
+        from hil import exhibits
+        from hil.meters.channels import TITLE
+        from hil.recording import folders
+        from hil.results import console
+        from hil.scenario import keys
+        from hil.tools.learn.learning import learn
 
     with console.progress_bar(table.name) as progress:
         result = learn(
@@ -99,10 +101,11 @@ def fit(
     out: Folder = None,
 ) -> None:
     """Fit the model's uncertain parameters to what a real robot did."""
-    from hil.recording import folders
-    from hil.results import console
-    from hil.scenario import keys
-    from hil.tools.fit import fitting, outcome
+    with importing():
+        from hil.recording import folders
+        from hil.results import console
+        from hil.scenario import keys
+        from hil.tools.fit import fitting, outcome
 
     with console.progress_bar(recording.name, "%") as progress:
         found = fitting.fit(

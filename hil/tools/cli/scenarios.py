@@ -17,6 +17,7 @@ from hil.tools.cli.shared import (
     Seeds,
     Settings,
     conclude,
+    importing,
 )
 
 
@@ -51,10 +52,11 @@ def run(
     ] = None,
 ) -> None:
     """Run a scenario and judge its budgets."""
-    from hil.recording import folders
-    from hil.results import console
-    from hil.scenario import keys
-    from hil.tools.seeds import running
+    with importing():
+        from hil.recording import folders
+        from hil.results import console
+        from hil.scenario import keys
+        from hil.tools.seeds import running
 
     overrides = keys.parse(settings or ())
     loaded = running.loaded_with(scenario, overrides, seed, seeds, duration)
@@ -93,10 +95,11 @@ def budgets(
     out: Folder = None,
 ) -> None:
     """Check that the budgets are steady, and fail broken learners. Suggest limits."""
-    from hil.recording import folders
-    from hil.results import console
-    from hil.scenario import keys
-    from hil.tools.budgets import checking, summary
+    with importing():
+        from hil.recording import folders
+        from hil.results import console
+        from hil.scenario import keys
+        from hil.tools.budgets import checking, summary
 
     with console.progress_bar(scenario, "runs") as progress:
         found = checking.check_budgets(
@@ -125,9 +128,10 @@ def stress(
     out: Folder = None,
 ) -> None:
     """Search a scenario's ranges for failures, and shrink each. Run it again to resume."""
-    from hil.results import console
-    from hil.scenario import keys
-    from hil.tools.stress import campaign, summary
+    with importing():
+        from hil.results import console
+        from hil.scenario import keys
+        from hil.tools.stress import campaign, summary
 
     with console.progress_bar(scenario, "runs") as progress:
         found = campaign.stress(

@@ -1,6 +1,10 @@
 """The options that several commands take, and how a command ends."""
 
+import gc
 import signal
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, NoReturn
 
@@ -38,6 +42,23 @@ Scheduler = Annotated[
 Folder = Annotated[
     Path | None, typer.Option("--out", metavar="DIR", help="By default, a new folder in runs/.")
 ]
+
+
+@contextmanager
+def importing() -> Iterator[None]:
+    """Keep the garbage collector off the libraries that the block loads, now and at exit.
+
+    They are never garbage, and walking through them takes a fifth of a short run's time.
+    """
+    if "numba" in sys.modules:  # a longer program is calling the command, and has its own garbage
+        yield
+        return
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def conclude(result: "Result") -> NoReturn:

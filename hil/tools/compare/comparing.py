@@ -10,7 +10,6 @@ import numpy as np
 from hil.errors import InputError
 from hil.files import spelling
 from hil.meter import COMMON, LEVEL
-from hil.meters.timing import ON_ANY_CLOCK, ON_WALL_CLOCK, Timing
 from hil.recording import folders, reader
 from hil.recording.log import Log
 from hil.results.provenance import learner_named
@@ -113,6 +112,8 @@ def _read_both(*paths: Path, units: str | None) -> list[_Run]:
 
 
 def _read_run(path: Path) -> _Run:
+    from hil.meters.timing import ON_ANY_CLOCK, ON_WALL_CLOCK, Timing  # the meters load numba
+
     recording = reader.read(path)
     scenario, header, log = recording.scenario, recording.header, recording.log
     about = (

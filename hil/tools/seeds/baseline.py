@@ -3,17 +3,19 @@
 import json
 import re
 from pathlib import Path
-from typing import Literal, Self
+from typing import TYPE_CHECKING, Literal, Self
 
 import numpy as np
 from pydantic import BaseModel, Field, model_validator
 
 from hil.driver import Vector
-from hil.engine.plan import Plan
 from hil.errors import InputError
 from hil.files import checked, has_suffix, write_whole
 from hil.results.budgets import Limit
 from hil.results.result import RESULT_FILE, Result
+
+if TYPE_CHECKING:  # it loads numba, which comparing baselines does not need
+    from hil.engine.plan import Plan
 
 SUFFIX = ".baseline.json"
 DIGITS = 6
@@ -58,7 +60,7 @@ class Baseline(BaseModel):
         return self
 
     @classmethod
-    def of(cls, result: Result, plan: Plan) -> Self:
+    def of(cls, result: Result, plan: "Plan") -> Self:
         """Leave out the compute times that have no budget, which would change on every run."""
         judged = {each.name for each in result.budgets if each.status != "skip"}
         limits = {each.metric.name: each for each in plan.limits if each.metric.name in judged}

@@ -144,9 +144,11 @@ def _estimate(both: Vector, level: float) -> tuple[float, float, float]:
     differences = new - old
     estimate = np.full(3, differences.mean())
     if np.ptp(differences) > 1e-9 * np.abs(differences).max():
-        from scipy.stats import ttest_rel
+        from scipy.special import stdtrit  # `scipy.stats` takes a second to load
 
-        estimate[1:] = ttest_rel(new, old).confidence_interval(level)
+        count = len(differences)
+        reach = stdtrit(count - 1, (1 + level) / 2) * differences.std(ddof=1) / math.sqrt(count)
+        estimate[1:] += (-reach, reach)
     if ratios:
         estimate = np.expm1(np.minimum(estimate, 100))
     else:  # a rise from nothing is measured against its own size, and so is +100%

@@ -57,6 +57,14 @@ def test_each_run_gets_a_folder_of_its_own(hil_command, tmp_path):
     assert sorted(result["seed"] for result in results) == [1, 2]
 
 
+def test_reading_results_loads_no_compiler():
+    script = (
+        "import sys, hil.tools.compare.comparing, hil.results.report, hil.recording.reader;"
+        "print(*{'numba', 'scipy', 'pybullet'} & set(sys.modules))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == ""
+
+
 def test_listing_and_the_plugin_import_nothing_heavy():
     script = (
         "import sys, hil.tools.cli, hil.plugin, hil.scenario.catalog, hil.results.console;"
