@@ -9,7 +9,7 @@ from ci.benchmarks.figure import Figure
 from ci.benchmarks.plain import PlainHorde
 from hil.benches import opening
 from hil.engine.interrupts import Interrupts
-from hil.engine.loop import Engine
+from hil.engine.loop import RunEngine
 from hil.engine.plan import make_plan
 from hil.engine.runner import run
 from hil.prediction.packing import Packer, pack
@@ -24,7 +24,7 @@ PLAIN_TICKS = 30  # in each round; the dense loop's cost does not depend on the 
 def recorded(duration: str) -> np.ndarray:
     """Give each tick's values from a real run of the scenario."""
     plan = make_plan(load(SCENARIO, {"duration": duration, "events": []}))
-    engine = Engine(plan, opening.simulated_bench(plan.robot, plan.setup.scenario))
+    engine = RunEngine(plan, opening.simulated_bench(plan.robot, plan.setup.scenario))
     with Interrupts() as interrupts:
         engine.run(interrupts)
     trace = engine.journal.trace

@@ -13,7 +13,7 @@ from ci.benchmarks.figure import Figure
 from hil.benches import opening
 from hil.engine import runner
 from hil.engine.interrupts import Interrupts
-from hil.engine.loop import Engine
+from hil.engine.loop import RunEngine
 from hil.engine.plan import make_plan
 from hil.recording.writer import Recorder, header_of
 
@@ -32,7 +32,7 @@ def prepared(settings, wall_clock=False):
     plan = make_plan(hil.load("nexting", settings | {"seed": 100}))
     plan.warm_up()
     bench = replace(opening.simulated_bench(plan.robot, plan.setup.scenario), wall_clock=wall_clock)
-    return plan, bench, Engine(plan, bench)
+    return plan, bench, RunEngine(plan, bench)
 
 
 def recorder_of(folder, plan, bench, engine):

@@ -7,7 +7,7 @@ from typing import TextIO
 import numpy as np
 
 from hil.driver import Vector
-from hil.engine.loop import Engine
+from hil.engine.loop import RunEngine
 from hil.engine.plan import Plan
 from hil.files import matches
 from hil.results.screen import Screen
@@ -20,7 +20,7 @@ NAME_WIDTH, NUMBER_WIDTH = 18, 9
 FIXED_LINES = 7
 
 
-def shown_live(plan: Plan, engine: Engine, bench: str, stream: TextIO) -> Screen:
+def shown_live(plan: Plan, engine: RunEngine, bench: str, stream: TextIO) -> Screen:
     """Give a context in which the engine's run is shown on the stream."""
     view = LiveView(plan, engine, bench)
     engine.journal.sinks.append(view)
@@ -30,7 +30,7 @@ def shown_live(plan: Plan, engine: Engine, bench: str, stream: TextIO) -> Screen
 class LiveView:
     """A sink of the journal, which keeps the latest ticks for a `Screen` to show."""
 
-    def __init__(self, plan: Plan, engine: Engine, bench: str) -> None:
+    def __init__(self, plan: Plan, engine: RunEngine, bench: str) -> None:
         self._plan, self._engine, setup = plan, engine, plan.setup
         self._title = f"{setup.scenario.name} on {bench}"
         self._at = {name: position for position, name in enumerate(engine.layout.names)}

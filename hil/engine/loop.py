@@ -39,7 +39,7 @@ def layout_of(plan: Plan, bench: Bench) -> Layout:
     )
 
 
-class Engine:
+class RunEngine:
     def __init__(self, plan: Plan, bench: Bench, progress: Progress | None = None) -> None:
         self._plan, self._bench, self._progress = plan, bench, progress
         layout = layout_of(plan, bench)

@@ -15,7 +15,7 @@ from hil.benches.playback import Playback, playback_for
 from hil.driver import ReportsHardware
 from hil.engine.interrupts import Interrupts
 from hil.engine.live import shown_live
-from hil.engine.loop import Engine
+from hil.engine.loop import RunEngine
 from hil.engine.plan import Plan, make_plan, variant
 from hil.errors import BenchError, InputError, describe
 from hil.meter import Evidence, Findings, Meter
@@ -110,7 +110,7 @@ def execute(
     plan.timeline.check(bench)
     folder = None if out is None else folders.claim(out, scenario.name)
     live = live if bench.wall_clock else None
-    engine, tested = Engine(plan, bench, None if live else progress), _tested(plan, bench)
+    engine, tested = RunEngine(plan, bench, None if live else progress), _tested(plan, bench)
     if folder:
         from hil.recording.writer import Recorder, header_of
 
@@ -171,7 +171,11 @@ def _tested(plan: Plan, bench: Bench) -> provenance.Tested:
 
 
 def judge(
-    plan: Plan, bench: Bench, engine: Engine, interrupts: Interrupts, failure: BaseException | None
+    plan: Plan,
+    bench: Bench,
+    engine: RunEngine,
+    interrupts: Interrupts,
+    failure: BaseException | None,
 ) -> Result:
     """Measure a run that has ended, make the runs that are paired with it, and give its result."""
     scenario = plan.setup.scenario
@@ -199,7 +203,7 @@ def judge(
     return result
 
 
-def _evidence(plan: Plan, bench: Bench, engine: Engine, interrupts: Interrupts) -> Evidence:
+def _evidence(plan: Plan, bench: Bench, engine: RunEngine, interrupts: Interrupts) -> Evidence:
     def rerun(changes: Mapping[str, Any]) -> Evidence:
         return _paired_run(plan.setup.scenario, {"meters": [], **changes}, interrupts)[1]
 
@@ -223,7 +227,7 @@ def _paired_run(
 ) -> tuple[Plan, Evidence]:
     plan = make_plan(variant(scenario, changes))
     bench = opening.simulated_bench(plan.robot, plan.setup.scenario)
-    engine = Engine(plan, bench)
+    engine = RunEngine(plan, bench)
     engine.run(interrupts)
     return plan, _evidence(plan, bench, engine, interrupts)
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from sim_models.servo_robot.mechanism import Mechanism
-from sim_models.servo_robot.urdf import Array, Link, Shape, Urdf, UrdfJoint, read
+from sim_models.servo_robot.urdf import Array, Shape, Urdf, UrdfJoint, UrdfLink, read
 
 GRAVITY_M_S2 = 9.81
 
@@ -157,7 +157,7 @@ def _motion(joint: UrdfJoint, positions: float | Array) -> Array:
     return motion
 
 
-def _solids(link: Link) -> list[Shape]:
+def _solids(link: UrdfLink) -> list[Shape]:
     return [shape for shape in link.collisions or link.visuals if not shape.mesh]
 
 
@@ -169,14 +169,14 @@ def _sides(shape: Shape) -> tuple[float, ...]:
     return (across, across, across if shape.kind == "sphere" else shape.size[1])
 
 
-def _centre(link: Link) -> Array:
+def _centre(link: UrdfLink) -> Array:
     if link.centre_m is not None:
         return link.centre_m
     places = [shape.pose[:3, 3] for shape in _solids(link)] or [np.zeros(3)]
     return np.asarray(np.mean(places, axis=0))
 
 
-def _merge(link: Link, pose: Array, part: RigidPart) -> None:
+def _merge(link: UrdfLink, pose: Array, part: RigidPart) -> None:
     """Add a link's shapes and its mass, which is estimated from its shapes if it is not given."""
     part.visuals += [replace(shape, pose=pose @ shape.pose) for shape in link.visuals]
     part.collisions += [replace(shape, pose=pose @ shape.pose) for shape in link.collisions]

@@ -36,7 +36,7 @@ class Shape:
 
 
 @dataclass(frozen=True, eq=False)
-class Link:
+class UrdfLink:
     name: str
     mass_kg: float | None
     centre_m: Array | None
@@ -61,7 +61,7 @@ class UrdfJoint:
 class Urdf:
     name: str
     root: str
-    links: dict[str, Link]
+    links: dict[str, UrdfLink]
     joints: dict[str, UrdfJoint]  # from the root outward, one limb after another
 
 
@@ -95,7 +95,7 @@ def _read(path: Path) -> Urdf:
         for material in robot.iter("material")
         if (colour := material.find("color")) is not None
     }
-    links: dict[str, Link] = {}
+    links: dict[str, UrdfLink] = {}
     joints: dict[str, UrdfJoint] = {}
     if len(robot.findall("link")) > MAX_LINKS:
         raise ValueError(f"has more than the limit of {MAX_LINKS:,} links")
@@ -178,7 +178,7 @@ def _pose(element: Element) -> Array:
 
 def _link(
     element: Element, name: str, folder: Path, colours: dict[str | None, tuple[float, ...]]
-) -> Link:
+) -> UrdfLink:
     mass_kg = centre_m = inertia = None
     if (inertial := element.find("inertial")) is not None:
         if (mass_kg := _number(inertial.find("mass"), "value")) < 0:
@@ -192,7 +192,7 @@ def _link(
     visuals, collisions = (
         tuple(_shapes(element.findall(tag), folder, colours)) for tag in ("visual", "collision")
     )
-    return Link(name, mass_kg, centre_m, inertia, visuals, collisions)
+    return UrdfLink(name, mass_kg, centre_m, inertia, visuals, collisions)
 
 
 def _shapes(
@@ -263,7 +263,9 @@ def _joint(element: Element, name: str) -> UrdfJoint:
     return UrdfJoint(name, kind, ends[0], ends[1], _pose(element), unit, limits, mimic)
 
 
-def _tree(links: dict[str, Link], joints: dict[str, UrdfJoint]) -> tuple[str, dict[str, UrdfJoint]]:
+def _tree(
+    links: dict[str, UrdfLink], joints: dict[str, UrdfJoint]
+) -> tuple[str, dict[str, UrdfJoint]]:
     """Give the root link, and the joints depth first."""
     if not links:
         raise ValueError("has no links")

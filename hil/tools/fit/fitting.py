@@ -22,7 +22,7 @@ from hil.tools.fit.outcome import Fit
 from hil.tools.fit.playing import Player
 from hil.tools.fit.solver import Solver
 from hil.tools.fit.source import Source, read_source
-from hil.tools.fit.trial import Trial
+from hil.tools.fit.split import SplitRecording
 from hil.tools.learn.options import Listed
 from hil.tools.workers import workers
 from hil.units import Seconds
@@ -31,7 +31,7 @@ PROGRESS_STEPS = 100
 REFUSED_ERROR = 1e3  # in a world in which the model cannot run: worse than any that it can
 
 
-class Options(Model):
+class FitOptions(Model):
     world: dict[str, Any] = {}  # where the search starts, and what else is known
     keep: Annotated[tuple[str, ...], Listed] = ()  # parameters that are known; names or patterns
     ignore: Annotated[tuple[str, ...], Listed] = ()  # channels
@@ -56,7 +56,7 @@ def fit(
     """
     began_s = time.perf_counter()
     with checked("--set"):
-        options = Options.model_validate(keys.nested(overrides or {}))
+        options = FitOptions.model_validate(keys.nested(overrides or {}))
     if isinstance(out, Path | str):
         folders.refuse_used(Path(out))
         folders.make_room(Path(out) / outcome.WORLD_FILE, "--out")
@@ -65,41 +65,43 @@ def fit(
         source = read_source(Path(recording), robot, units)
         fitting, parameters, known = _declared(source, options)
         with checked(source.log.name):
-            trial = Trial(source.log, source.robot, fitting, source.continuous, options.longest)
+            data = SplitRecording(
+                source.log, source.robot, fitting, source.continuous, options.longest
+            )
         start = {each.key: each.value for each in parameters}
-        measured = dict(fitting.measure({n: c[: trial.split] for n, c in trial.columns.items()}))
+        measured = dict(fitting.measure({n: c[: data.split] for n, c in data.columns.items()}))
         measured = {key: value for key, value in measured.items() if key not in known}
-        _check(source.robot, {**known, **start, **trial.fitted[0].start})
-        names = [channel.name for channel in trial.channels]
+        _check(source.robot, {**known, **start, **data.fitted[0].start})
+        names = [channel.name for channel in data.channels]
         player = Player(pool, Path(scratch), source.named, source.folders, names)
         fixed = {**fitting.world, **known}
 
         def errors(points: Sequence[dict[str, float]]) -> list[Vector]:
-            played = player.play([fixed | measured | point for point in points], trial.fitted)
-            refused = [trial.real[each.rows] + REFUSED_ERROR for each in trial.fitted]
-            return [trial.errors(each or refused) for each in played]
+            played = player.play([fixed | measured | point for point in points], data.fitted)
+            refused = [data.real[each.rows] + REFUSED_ERROR for each in data.fitted]
+            return [data.errors(each or refused) for each in played]
 
         def advance(share: float) -> None:
             if progress:
                 progress(round(share * PROGRESS_STEPS), PROGRESS_STEPS)
 
-        estimates = Solver(parameters, names, errors, trial.loss, advance).solve()
+        estimates = Solver(parameters, names, errors, data.loss, advance).solve()
         found = measured | {each.key: each.value for each in estimates if each.fitted}
-        starts = {each.rows.start for each in trial.judged}
+        starts = {each.rows.start for each in data.judged}
         stretches = [
-            *(each for each in trial.fitted if each.rows.start not in starts),
-            *trial.judged,
+            *(each for each in data.fitted if each.rows.start not in starts),
+            *data.judged,
         ]
         curves = player.play([fixed | start, fixed | start | found], stretches)
     if curves[0] is None or curves[1] is None:
         raise InputError(f"{source.log.name}: the model cannot start in a pose of its last third")
-    before, after = (trial.spread(stretches, each) for each in (curves[0], curves[1]))
-    if not trial.scores(after):
+    before, after = (data.spread(stretches, each) for each in (curves[0], curves[1]))
+    if not data.scores(after):
         raise InputError(f"{source.log.name}: no compared channel changes in its last third")
     usual = {each.key: each.value for each in fitting.parameters}
     moved = {key: value for key, value in start.items() if value != usual[key]}
     result = outcome.conclude(
-        source, trial, estimates, known | moved | found, measured, before, after
+        source, data, estimates, known | moved | found, measured, before, after
     )
     result.wall_s = time.perf_counter() - began_s
     if out is not None:
@@ -107,7 +109,9 @@ def fit(
     return result
 
 
-def _declared(source: Source, options: Options) -> tuple[Fitting, list[Uncertain], dict[str, Any]]:
+def _declared(
+    source: Source, options: FitOptions
+) -> tuple[Fitting, list[Uncertain], dict[str, Any]]:
     """Give what to compare, the parameters to fit, and the `[world]` keys that are known.
 
     What a recording's scenario says of an uncertain parameter is no evidence, and is not used.

@@ -16,7 +16,7 @@ from hil.results.report import REPORT_FILE, write_page
 from hil.scenario import keys
 from hil.tools.fit.solver import Estimate
 from hil.tools.fit.source import Source
-from hil.tools.fit.trial import Trial
+from hil.tools.fit.split import SplitRecording
 from hil.tools.stress.space import MAX_RANGES
 
 WORLD_FILE, FIT_FILE = "world.toml", "fit.json"
@@ -56,7 +56,7 @@ class Fit(BaseModel):
 
 def conclude(
     source: Source,
-    trial: Trial,
+    data: SplitRecording,
     estimates: Sequence[Estimate],
     world: Mapping[str, Any],
     measured: Mapping[str, Any],
@@ -64,10 +64,10 @@ def conclude(
     after: Vector,
 ) -> Fit:
     """`before` and `after` are the model's readings, laid out as the trial's real ones."""
-    scores = {"before": trial.scores(before), "after": trial.scores(after)}
-    notes = [*source.log.notes, *trial.notes]
-    if rival := trial.best_delay():
-        scores["delay_only"] = trial.scores(rival[1])
+    scores = {"before": data.scores(before), "after": data.scores(after)}
+    notes = [*source.log.notes, *data.notes]
+    if rival := data.best_delay():
+        scores["delay_only"] = data.scores(rival[1])
         notes.append(
             f"fit.delay_only is the score of the goals themselves, {rival[0]} ticks late: the "
             "simplest rival to a model."
@@ -96,7 +96,7 @@ def conclude(
         world=keys.nested(world),
         ranges={f"world.{each.key}": (each.low, each.high) for each in doubtful[:MAX_RANGES]},
         notes=notes,
-        exhibits=[_parameters(shown), _channels(scores), *_curves(trial, before, after)],
+        exhibits=[_parameters(shown), _channels(scores), *_curves(data, before, after)],
     )
 
 
@@ -131,20 +131,20 @@ def _channels(scores: Mapping[str, Mapping[str, float]]) -> Table:
     )
 
 
-def _curves(trial: Trial, before: Vector, after: Vector) -> list[Plot]:
+def _curves(data: SplitRecording, before: Vector, after: Vector) -> list[Plot]:
     """Draw the last third, which is what counts; or, to stay legible, its worst stretch."""
-    times_s, plots = trial.times_s, []
-    starts = range(trial.split, len(times_s), TICKS_DRAWN)
+    times_s, plots = data.times_s, []
+    starts = range(data.split, len(times_s), TICKS_DRAWN)
     caption = "Shown: the last third, which the fit did not see"
     caption += ", where the fitted model is furthest off." if len(starts) > 1 else "."
-    for at, channel in enumerate(trial.channels):
-        errors = np.nan_to_num(np.abs(after[:, at] - trial.real[:, at]))
+    for at, channel in enumerate(data.channels):
+        errors = np.nan_to_num(np.abs(after[:, at] - data.real[:, at]))
         start = starts[int(np.add.reduceat(errors, starts).argmax())]
-        start = max(min(start, len(times_s) - TICKS_DRAWN), trial.split)
+        start = max(min(start, len(times_s) - TICKS_DRAWN), data.split)
         rows = slice(start, start + TICKS_DRAWN)
         lines = [
             series("model before", times_s[rows], before[rows, at], "faint"),
-            series("robot", times_s[rows], trial.real[rows, at]),
+            series("robot", times_s[rows], data.real[rows, at]),
             series("fitted model", times_s[rows], after[rows, at], "dashed"),
         ]
         plots.append(

@@ -22,7 +22,7 @@ FEWEST_KNOWN = 0.05  # the share of a channel's readings that must be of use
 LONGEST_DELAY_S = 0.5
 
 
-class Trial:
+class SplitRecording:
     """`real` has the compared channels at each tick, with NaN where a reading is of no use.
 
     `fitted` are the stretches to fit on, all before the row `split`, and `judged` those that
