@@ -180,9 +180,9 @@ def _plot(sound: Tally, controls: Sequence[Control], suggestion: Suggestion) -> 
         np.array([at + np.linspace(-0.3, 0.3, len(own) + 2)[1:-1], own])
         for at, own in enumerate(values.values())
     ]
-    lines = [series("the learner, on each seed", *columns[0], "points")]
-    if controls:
-        lines.append(series("broken controls", *np.hstack(columns[1:]), "points"))
+    groups = {"the learner, on each seed": columns[:1], "broken controls": columns[1:]}
+    points = {label: np.hstack(group) for label, group in groups.items() if group}
+    lines = [series(label, xs, ys, "points") for label, (xs, ys) in points.items()]
     ends, present = [-0.5, len(values) - 0.5], sound.budgets.get(metric.name)
     for label, limit in (("budget", present), ("suggested", suggestion.limit)):
         for bound in filter(math.isfinite, (limit.low, limit.high) if limit else ()):

@@ -63,7 +63,7 @@ def conclude(
     before: Vector,
     after: Vector,
 ) -> Fit:
-    """`before` and `after` are the model's readings, laid out as the trial's real ones."""
+    """`before` and `after` are the model's readings, laid out as the real ones in `data`."""
     scores = {"before": data.scores(before), "after": data.scores(after)}
     notes = [*source.log.notes, *data.notes]
     if rival := data.best_delay():
