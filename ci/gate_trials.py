@@ -1,6 +1,6 @@
 """How well the gate and the suggested limits of `hil budgets` do what they promise.
 
-    python -m ci.gate_trials FOLDER [SCENARIO...]
+    python -m ci.gate_trials FOLDER
 
 Runs are kept in FOLDER and are not repeated. The gate's trials of 10 seeds are drawn from one pool
 of runs, so they are not independent of each other.
@@ -21,12 +21,14 @@ from hil.tools.seeds import baseline, gate
 
 SUGGESTING, FRESH, POOL = "200-219", range(300, 400), range(400, 420)
 TRIALS, SEEDS_IN_A_TRIAL, RISE = 200, 10, 1.15
-# Each scenario's budgeted error, and its mass made 0.1% greater.
-SCENARIOS = {
-    "lekiwi-stall": ("error.before.stall", {"world.mass": 1.001}),
-    "lekiwi-suspension": ("error.before.suspend", {"world.mass": 1.001}),
-    "suspension": ("error.before.suspend", {"world.mass_kg": 4.004}),
+# Each scenario's budgeted error, its mass made 0.1% greater, and a step size that is too small by
+# enough to raise that error by about 15%. The step sizes were found on seeds 0 to 3.
+GATED = {
+    "suspension": ("error.before.suspend", {"world.mass_kg": 4.004}, 0.095),
+    "arm-stall": ("error.before.stall", {"world.mass": 1.001}, 0.021),
+    "so-101-jam": ("error.before.jam.relative", {"world.mass": 1.001}, 0.165),
 }
+LIMITED = ("suspension", "lekiwi-stall", "lekiwi-suspension")
 
 
 class OtherTiles(TileLearner):
@@ -56,13 +58,17 @@ def part(whole, seeds, risen=None):
     return whole.model_copy(update={"seeds": seeds, "metrics": metrics})
 
 
-def failures(before, after, risen=None):
-    """Give how often in 100 the gate fails, with the metric `risen` made 15% greater."""
+def failures(before, after, metric=None, risen=None):
+    """Give how often in 100 the gate finds `metric`, or any, to be worse.
+
+    The metric `risen` is first made 15% greater.
+    """
     rng, count, settings = np.random.default_rng(0), 0, Gate()
     for _ in range(TRIALS):
         seeds = rng.choice(POOL, SEEDS_IN_A_TRIAL, replace=False).tolist()
         found = gate.gated(part(before, seeds), part(after, seeds, risen), settings)
-        count += any(each.finding(settings.tolerance) == "worse" for each in found)
+        worse = {each.name for each in found if each.finding(settings.tolerance) == "worse"}
+        count += metric in worse if metric else bool(worse)
     return 100 * count / TRIALS
 
 
@@ -79,24 +85,36 @@ def held(folder, name, fresh):
     return holds.sum()
 
 
-def main(folder, names):
-    for name in names or SCENARIOS:
-        error, heavier = SCENARIOS[name]
-        before = runs(folder / f"{name}-before", name, POOL)
-        harmless = {"mass": heavier, "tiles": {"learner.use": "ci.gate_trials:OtherTiles"}}
-        for label, overrides in harmless.items():
-            after = runs(folder / f"{name}-{label}", name, POOL, overrides)
-            noise = np.log(after.on([*POOL], error) / before.on([*POOL], error)).std(ddof=1)
-            print(
-                f"{name}, other {label}: {failures(before, after):.1f} false alarms in 100; "
-                f"with {error} 15% up, caught {failures(before, after, error):.1f} in 100 "
-                f"(the change moves it by {noise:.1%} on a seed)",
-                flush=True,
-            )
-    for name in names or SCENARIOS:
+def moved(before, after, error):
+    """Give the mean and the deviation, over the seeds, of the change in an error."""
+    logs = np.log(after.on([*POOL], error) / before.on([*POOL], error))
+    return f"moves {error} by {np.expm1(logs.mean()):+.1%}, give or take {logs.std(ddof=1):.1%}"
+
+
+def try_the_gate(folder, name):
+    error, heavier, step_size = GATED[name]
+    before = runs(folder / f"{name}-before", name, POOL)
+    after = runs(folder / f"{name}-worse", name, POOL, {"learner.step_size": step_size})
+    caught = failures(before, after, error)
+    print(f"{name}: a smaller step size {moved(before, after, error)}; caught {caught:.1f} in 100")
+    harmless = {"mass": heavier, "tiles": {"learner.use": "ci.gate_trials:OtherTiles"}}
+    for label, overrides in harmless.items():
+        after = runs(folder / f"{name}-{label}", name, POOL, overrides)
+        print(
+            f"  other {label} {moved(before, after, error)}; "
+            f"{failures(before, after):.1f} false alarms in 100; "
+            f"with 15% more on top, caught {failures(before, after, error, error):.1f} in 100",
+            flush=True,
+        )
+
+
+def main(folder):
+    for name in GATED:
+        try_the_gate(folder, name)
+    for name in LIMITED:
         count = held(folder / name, name, runs(folder / f"{name}-fresh", name, FRESH))
         print(f"{name}: limits from seeds {SUGGESTING} hold on {count} of {len(FRESH)}", flush=True)
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), sys.argv[2:])
+    main(Path(sys.argv[1]))

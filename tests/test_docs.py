@@ -3,6 +3,7 @@
 - A block that starts with a comment holding only a file name is saved as that file.
 - `python` is run. `sh` is run line by line; a line exits 0, or N if it ends in `# exit N`.
 - `sh slow` runs from the checkout under the slow marker.
+- `sh figures` remakes a table from many long runs, so its `hil` options are only parsed.
 - `sh hardware` needs a robot or a display, so its `hil` options are only parsed.
 - `sh setup` installs or tests the project itself; test_install.py runs those.
 """
@@ -35,6 +36,7 @@ KINDS = {
     "csv",
     "sh",
     "sh slow",
+    "sh figures",
     "sh hardware",
     "sh setup",
 }

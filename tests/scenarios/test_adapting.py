@@ -1,6 +1,5 @@
 """`stall`, `suspension` and `arm-stall`. The slow tests use seeds that no tuning has seen."""
 
-import numpy as np
 import pytest
 
 import hil
@@ -56,14 +55,12 @@ def test_a_scenario_with_no_features_or_questions_has_a_recovery():
 @pytest.mark.slow
 @pytest.mark.parametrize("target", ["wheel0", "wheel1"])
 def test_the_alarm_flags_a_locked_driving_wheel_anywhere_on_the_lap(target):
-    def delay_s(seed):
-        event = {"do": "stall", "target": target, "at": f"{50 + seed} s"}
-        settings = {"events": [event], "budgets": {}, "duration": "3 min"}
-        return hil.run("stall", seed=seed, overrides=settings).metrics.get("detection.stall", 99)
-
-    delays_s = [delay_s(seed) for seed in SEEDS]
-    print(target, sorted(round(each, 1) for each in delays_s))
-    assert np.mean(np.array(delays_s) <= 2) >= 0.95
+    settings = {
+        "events": [{"do": "stall", "target": target, "at": "160 s"}],  # each seed has its own pace
+        "budgets": {},
+        "budgets.detection.stall": {"max": "2 s", "seeds": "95 %"},
+    }
+    assert not failed(hil.run("stall", seeds=SEEDS, duration="3 min", overrides=settings))
 
 
 @pytest.mark.slow

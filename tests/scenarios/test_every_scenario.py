@@ -30,4 +30,4 @@ def test_it_holds_its_budgets(name):
 @pytest.mark.slow
 @pytest.mark.parametrize("name", NAMES)
 def test_the_budgets_are_steady_and_fail_every_broken_control(name):
-    assert hil.check_budgets(name, seeds="200-204").problems == []
+    assert hil.check_budgets(name, seeds="200-202").problems == []

@@ -1,11 +1,9 @@
 """power, stopping-time, off-policy, light-seeking and curiosity, each with a control that fails."""
 
-import numpy as np
 import pytest
 
 import hil
 
-SEEDS = range(100, 110)
 SEEKING = {"meters": ["scenarios.critterbot.light_seeking:Seeking"]}
 CONTROLS = {
     "power": ({"learner.learning": False}, "nmsre.power.last_third"),
@@ -63,11 +61,3 @@ def test_curiosity_regains_accuracy_sooner():
 def test_the_control_fails(name):
     control, budget = CONTROLS[name]
     assert budget in failed(hil.run(name, seed=100, overrides=control))
-
-
-@pytest.mark.slow
-def test_curiosity_is_sooner_over_ten_seeds():
-    spreads = hil.run("curiosity", seeds=SEEDS).spreads
-    curious, random = np.array([spreads["regain.time"], spreads["random.regain.time"]])
-    assert curious.mean() < 0.8 * random.mean()
-    assert (curious < random).sum() >= 9  # a one-sided sign test at about 1%

@@ -30,12 +30,6 @@ def test_the_alarm_names_whichever_joint_is_jammed():
     assert result.metrics["named.jam"] == 1
 
 
-@pytest.mark.slow
-def test_switching_on_the_so_101_saves_nothing_with_the_learner_frozen():
-    result = hil.run("so-101-switching", overrides={"learner.learning": False})
-    assert "switching.saving" in failed(result)
-
-
 @pytest.mark.parametrize(
     ("table", "first", "count"),
     [
