@@ -17,12 +17,13 @@ def run(*command, cwd):
     return ran.stdout
 
 
-def test_the_readmes_commands_work_in_a_fresh_clone(tmp_path):
+def test_the_readmes_commands_and_ci_pass_in_a_fresh_clone_with_no_outside_data(tmp_path):
     run("git", "clone", ROOT, "clone", cwd=tmp_path)
     commands = (ROOT / "README.md").read_text().split("```sh setup\n")[1].split("```")[0]
     first, second = commands.splitlines()
     assert "PASS" in run("bash", "-c", first, cwd=tmp_path / "clone")
-    assert " passed" in run("bash", "-c", second, cwd=tmp_path / "clone")
+    assert second.split()[0] in (ROOT / ".ci" / "run").read_text().splitlines()
+    assert " passed" in run(".ci/run", cwd=tmp_path / "clone")
 
 
 @pytest.mark.parametrize("source", ["wheel", "git"])
@@ -37,8 +38,8 @@ def test_an_installed_copy_runs_beside_a_scenarios_folder(tmp_path, source):
     own = tmp_path / "project" / "scenarios"
     own.mkdir(parents=True)
     (own / "own.scenario.toml").write_text('extends = "nexting"\n')
-    assert "PASS" in run(programs / "hil", "run", "nexting", cwd=own.parent)
-    assert "PASS" in run(programs / "hil", "run", "arm-switching", cwd=own.parent)
+    for name in ("arm-stall", "lekiwi-stall", "so-101-jam"):  # each has files of its own
+        assert "PASS" in run(programs / "hil", "run", name, cwd=own.parent)
     assert " passed" in run(programs / "python", "-m", "pytest", cwd=own.parent)
 
 
