@@ -137,3 +137,18 @@ def test_the_api_page_has_every_public_name():
     for function in filter(inspect.isfunction, (getattr(hil, name) for name in hil.__all__)):
         listed = re.search(rf"`{function.__name__}\((.*?)\)`", page)[1]
         assert re.findall(r"\w+", listed) == list(inspect.signature(function).parameters)
+
+
+@pytest.mark.slow
+def test_the_workflow_fails_a_pull_request_that_learns_worse_and_passes_one_that_does_not(tmp_path):
+    workflow = (ROOT / "docs" / "ci.md").read_text()
+    on_main, on_change = re.findall(r"\.venv/bin/(pytest -m scenario .*)", workflow)
+    changes = {"main": "", "harmless": "world.mass = 1.001", "worse": "learner.step_size = 0.02"}
+    for branch, change in changes.items():
+        (tmp_path / branch).mkdir()
+        (tmp_path / branch / "brake.scenario.toml").write_text(
+            f'extends = "lekiwi-stall"\nbudgets."tick.compute.p99" = false\n{change}\n'
+        )
+    run(on_main, tmp_path / "main")
+    run(on_change, tmp_path / "harmless")
+    run(f"{on_change} -k baseline  # exit 1", tmp_path / "worse")

@@ -9,7 +9,7 @@ from pydantic import Field
 from hil.behaviour import Tick
 from hil.choosing import CHOICE, TESTING
 from hil.driver import Vector
-from hil.errors import InputError
+from hil.errors import InputError, unknown
 from hil.exhibits import Plot, series
 from hil.learning import NO_CHOICE
 from hil.meter import Evidence, Findings, Metric
@@ -88,6 +88,7 @@ class Regaining:
     learned again from its trace, and the answers of each moment are put to those same tests, so
     the error does not depend on where the behaviour happened to be. If it never gets there, the
     time is that of all the learning after the event, and `regain.final` is above `accurate`.
+    With `group`, only the questions of that group count.
     """
 
     metrics = (
@@ -95,15 +96,21 @@ class Regaining:
         *(Metric(f"regain.{name}", accuracy=True) for name in ("before", "first", "final")),
     )
 
-    def __init__(self, setup: Setup, accurate: Annotated[float, Field(gt=0)]) -> None:
+    def __init__(
+        self, setup: Setup, accurate: Annotated[float, Field(gt=0)], group: str = ""
+    ) -> None:
         if setup.scenario.learner.method != "gq" or setup.find("excursion") is None:
             raise InputError('this meter needs excursions, and learner.method = "gq"')
-        self._accurate = accurate
+        groups = {each.group for each in setup.scenario.questions if each.group}
+        if group and group not in groups:
+            raise InputError(unknown("group", group, groups))
+        self._accurate, self._group = accurate, group
 
     def measure(self, evidence: Evidence) -> Findings:
         times_s = evidence.trace["time"]
         changed_s = min((event.start_s for event in evidence.events), default=math.inf)
-        changed, tried = int(times_s.searchsorted(changed_s)), list(trials(evidence))
+        changed, asked = int(times_s.searchsorted(changed_s)), evidence.answers.questions
+        tried = [t for t in trials(evidence) if self._group in ("", asked[t.number].group)]
         before, after = (
             [
                 ScoredExcursions(t.number, t.rows[own], t.predictions[own], t.returns[own])
