@@ -7,6 +7,8 @@ from typing import Protocol, runtime_checkable
 
 from hil.driver import Vector
 
+BEFORE_S = 10.0  # the readings before an event, against which it is sensed
+
 Window = Mapping[str, Vector]
 """Recent values of each channel, oldest first, with their times under "time"."""
 
@@ -31,13 +33,15 @@ class EventKind:
 
     `begin` and `end` are an operator's instructions, with {target} and {severity} filled in.
     `sensed(before, since, disturbance)` says whether the sensors show that it has happened,
-    from a window that ends at the request and one that starts there.
+    from a window that ends at the request and one that starts there. If it `lasts`, that holds
+    only while the event is in force, so later windows show whether it has ended.
     """
 
     begin: str
     end: str
     sensed: Callable[[Window, Window, Disturbance], bool]
     targets: tuple[str, ...] = ()  # the first is the default
+    lasts: bool = True
 
 
 Done = Callable[[], bool]

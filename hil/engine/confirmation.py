@@ -7,9 +7,8 @@ import numpy as np
 
 from hil.driver import Observation, Vector
 from hil.errors import HilError
-from hil.rig import Window
+from hil.rig import BEFORE_S, Window
 
-BEFORE_S = 10.0
 FIRST_CAPACITY = 256
 
 

@@ -21,6 +21,7 @@ from hil.errors import BenchError, InputError, describe
 from hil.meter import Evidence, Findings, Meter
 from hil.meters.control import Control
 from hil.meters.diagnosis import diagnosis
+from hil.meters.endings import withdraw_false_ends
 from hil.prediction import checkpoints
 from hil.recording import folders
 from hil.results import Progress, provenance, verdict
@@ -183,7 +184,8 @@ def judge(
     evidence = replace(_evidence(plan, bench, engine, interrupts), unfinished=unfinished)
     found = Findings(notes=list(bench.notes))
     if len(evidence.trace):
-        measures = [partial(meter.measure, evidence) for meter in plan.meters]
+        measures = [partial(withdraw_false_ends, evidence)]
+        measures += [partial(meter.measure, evidence) for meter in plan.meters]
         if bench.simulation:
             measures += [
                 partial(_compare, each, scenario, found, interrupts) for each in plan.controls

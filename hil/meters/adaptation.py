@@ -11,7 +11,7 @@ from hil.exhibits import Span
 from hil.files import checked, folded
 from hil.learning import Question
 from hil.meter import COMMON, LEVEL, Evidence, Findings, Metric
-from hil.meters import losses, occurrences, recovery
+from hil.meters import endings, losses, occurrences, recovery
 from hil.meters.alarms import Alarms, metrics_of
 from hil.meters.recovery import Errors, Response
 from hil.meters.recovery_exhibits import LISTED_CHANGES, recovery_plots, response_table
@@ -107,6 +107,10 @@ class Adaptation:
             if label and (label in missed or name not in found.metrics):
                 found.metrics.pop(name, None)
                 found.reasons[name] = missed.get(label, f"{label} never ended")
+        for label, why in endings.false_ends(evidence).items():
+            for name in (kind.name.format(label) for kind in _OF_AN_END):
+                found.metrics.pop(name, None)
+                found.reasons[name] = f"the {why}"
         return found
 
     def _errors(self, evidence: Evidence, stretches: Sequence[slice]) -> Errors:

@@ -109,6 +109,7 @@ class Occurrence(BaseModel):
     asked_s: float | None = None  # when the rig was asked to start it, if that was earlier
     end_asked_s: float | None = None
     sensed_s: float | None = None  # when the sensors bore it out, on a wall clock
+    false_end_s: float | None = None  # when the rig reported an end that the sensors belied
 
     @property
     def sensor_fault(self) -> bool:

@@ -151,10 +151,12 @@ EVENTS = {
         "Move the lamp briskly toward the opposite corner (severity {severity}; 1 is all the way).",
         "Put the lamp back in its corner.",
         _lamp_moved,
+        lasts=False,
     ),
     "dim_lamp": EventKind(
         "Dim the lamp in one step (severity {severity}; 1 is off).",
         "Turn the lamp back up.",
         _lamp_dimmed,
+        lasts=False,
     ),
 }

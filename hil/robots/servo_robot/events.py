@@ -195,6 +195,7 @@ def events_of(description: Description) -> dict[str, EventKind]:
             "Leave the {target} joint as it is.",
             sensing.driving,
             joints,
+            lasts=False,
         ),
     }
     if wheels:

@@ -216,3 +216,22 @@ def test_an_operator_at_the_runs_own_terminal(person, command):
     (path,) = Path().rglob("result.json")
     (event,) = json.loads(path.read_text())["events"]
     assert event["asked_s"] + 0.2 < event["start_s"] <= event["sensed_s"]
+
+
+@pytest.mark.parametrize(("end", "released"), [('["rm", "cover"]', True), ('["true"]', False)])
+def test_a_rig_that_never_lets_go_gives_no_recovery_from_the_end(monkeypatch, end, released):
+    monkeypatch.setattr("hil.meters.endings.LEAST_LINGERING_S", 0.5)
+    settings = {
+        "duration": "3 s",
+        "events.muffle.at": "0.8 s",
+        "events.muffle.duration": "0.5 s",
+        "questions": [{"name": "soon", "signal": "slope", "gamma": 0}],
+        "adaptation": {"window": "0.3 s"},
+    }
+    rigged.write(Path(), rigged.fixture(end=end))
+    live = hil.run("rigged", bench="lab.toml", overrides=settings, out="run")
+    for result in (live, hil.replay("run")):
+        assert any("went on showing it" in note for note in result.notes) != released
+    budget = {"budgets.forgetting.muffle": {"max": 1e9}}
+    judged = hil.run("rigged", bench="run/run.mcap", overrides=settings | budget)
+    assert ("went on showing it" in judged.budget("forgetting.muffle").reason) != released
