@@ -17,15 +17,16 @@ from scipy.signal import lfilter
 import hil
 from hil.meter import Findings
 
-FIRST_SEED = 1000  # tuning used seeds below 50
+FIRST_SEED = 1000  # tuning used seeds below 1000
 SEVERITIES = (0.5, 0.75, 1.0)
 WITHIN_S = {0.5: 10.0, 0.75: 10.0, 1.0: 2.0}
 MEANS_S = (0.3, 1.0, 5.0)
 ARMED_S, LONGEST_ALARM_S, SETTLING_S = 60.0, 60.0, 15.0
 CRITTERBOT = {"trap": [None], "suspend": [None], "stall": ["wheel0", "wheel1", "wheel2"]}
 # The scenario, its events and their targets, when they come, and the undisturbed runs' minutes.
+# Many are short, since false alarms are likeliest while the model is young.
 WORK = {
-    "stall": (CRITTERBOT, (90, 300), (120, 120, 10, 10)),
+    "stall": (CRITTERBOT, (90, 300), (120, 60, *[5] * 16)),
     "suspension": (CRITTERBOT, (75, 120), (20, 20)),
     "arm-stall": ({"block": ["shoulder", "elbow"]}, (75, 120), (15, 15)),
     "so-101-jam": ({"block": ["elbow_flex", "shoulder_lift", "wrist_flex"]}, (75, 100), (10, 10)),

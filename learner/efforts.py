@@ -50,14 +50,14 @@ class EffortModel:
         )
         inputs, m, k = len(speeds) + len(poses), len(efforts), len(WINDOWS)
         d = 1 + 4 * len(speeds) + 2 * len(poses)
-        ends = np.cumsum([d * (d + m), k * m, 2 * inputs, 3])
+        ends = np.cumsum([d * (d + m), k * m, 3, 2 * inputs, 3])
         self.learned = np.zeros(ends[-1])
-        model, variances, seen, counts = np.split(self.learned, ends[:-1])
+        model, variances, paces, seen, counts = np.split(self.learned, ends[:-1])
         model = model.reshape(d, d + m)  # P, and beside it the weights
         np.fill_diagonal(model, PRIOR)
         self._arguments = (
             *(self._state, np.array(wires, WIRE), model, variances.reshape(k, m)),
-            *(seen.reshape(2, inputs), counts, np.zeros((3, len(wires)))),
+            *(paces, seen.reshape(2, inputs), counts, np.zeros((3, len(wires)))),
             np.zeros((2 + 2 * k, 2 * (d + m) + m)),
             np.full((max(round(DELAY_S / frame_s), 1), d + m + k * m), np.nan),
             surprise,

@@ -6,12 +6,17 @@ from recursive least squares, on frames that are `DELAY_S` old, so that an event
 model before it is noticed. With e the error and m(.) a mean over one of `WINDOWS`:
 
     r = m(e) / sqrt(1 + min(doubt n m(x)' P m(x), most_doubt))     n: the window, in frames
-    surprise = |r| / (unit sqrt(V (1 + youth n / N) + floor^2 + a^2 + b^2))
-    a = share m(|w . x|)        b = stiction m(s)^2
+    surprise = |r| / (unit sqrt(V (1 + youth n / N) + floor^2 + a^2 + b^2 + c^2))
+    a = share m(|w . x|)        b = stiction m(s)^2        c = NEW_PACE f m(|w . x|)
 
 P is the inverse of the sum of x x', so r is smaller for motion of which little has been seen. V
 is the mean of r^2 over N earlier frames. s is 1 while the joint is still, when friction lets it
 hold any small load. An effort's surprise is the greatest over the windows.
+
+The pace is the sum of the speeds' sizes over the last window, and f is the share by which it lies
+outside the range seen. A model that has seen one pace misjudges another, so f excuses an effort
+that is greater at a faster pace, or less at a slower one. It is otherwise 0, since a trapped robot
+is slower for more effort, and a lifted one faster for less.
 """
 
 import math
@@ -27,6 +32,7 @@ POSE_GAIN = 0.3  # a pose spans its whole range, and speeds a small part of thei
 MEMORY_S = 3600.0  # of the weights, so that they follow wear and a draining battery
 SLIGHT = 0.02  # a joint whose motion takes less effort than this counts as still
 FAMILIAR = 0.25, 0.02  # motion is judged up to this share of the range seen, plus this, beyond it
+NEW_PACE = 0.6  # at a pace 10% beyond any before, an effort's usual error is 6% of it or more
 BRIEF_S, SETTLING_S = 0.35, 2.0  # a longer break is followed by as long a wait, up to the second
 WITHHELD_S = 30.0  # how long an alarm at the threshold stops learning; it grows with the square
 
@@ -60,6 +66,7 @@ def step(
     wires: Array,
     model: Array,
     variances: Array,
+    paces: Array,
     seen: Array,
     counts: Array,
     frame: Array,
@@ -79,6 +86,7 @@ def step(
         oldest = waiting[state["frame"] % len(waiting)]
         if learn and oldest[0] == 1:
             _learn(oldest, state, model, variances, seen, counts, work[1])
+            _follow_pace(oldest, state, counts[_FITTED], paces)
         oldest[:] = np.nan
         driven = state["resting"] < 0 or not values[state["resting"]] > 0
         counts[_AGE] += learn and driven
@@ -91,7 +99,7 @@ def step(
                 if counts[_FITTED] * state["frame_s"] >= FIRST_FIT_S and _is_familiar(
                     seen, work[0]
                 ):
-                    _judge(state, model, variances, counts, work, oldest, surprise)
+                    _judge(state, model, variances, paces, counts, work, oldest, surprise)
                 for i in range(model.shape[1] * learn):
                     oldest[i] = work[0, i]
                 _withhold(state, waiting, surprise)
@@ -203,6 +211,32 @@ def _learn(
 
 
 @part
+def _follow_pace(row: Array, state: Array, count: float, paces: Array) -> None:
+    """Keep the pace's fading mean, and after it the least and the greatest that this has been."""
+    rate = min(state["frame_s"] / WINDOWS[-1]["span_s"], 1.0)
+    pace = paces[0] = _flushed(paces[0] + max(rate, 1 / count) * (_pace(state, row) - paces[0]))
+    if count * rate <= 1:
+        paces[1] = paces[2] = pace
+    paces[1], paces[2] = min(paces[1], pace), max(paces[2], pace)
+
+
+@part
+def _pace(state: Array, x: Array) -> float:
+    total, first = 0.0, 1 + state["speeds"] + state["poses"]
+    for i in range(first, first + state["speeds"]):
+        total += x[i]
+    return total
+
+
+@part
+def _dot(a: Array, b: Array) -> float:
+    total = 0.0
+    for i in range(len(a)):
+        total += a[i] * b[i]
+    return total
+
+
+@part
 def _forget(model: Array, factor: float) -> None:
     """Widen P, but not for an input that is already as little known as at first."""
     for j in range(len(model)):
@@ -217,6 +251,7 @@ def _judge(
     state: Array,
     model: Array,
     variances: Array,
+    paces: Array,
     counts: Array,
     work: Array,
     kept: Array,
@@ -234,6 +269,8 @@ def _judge(
         now[2 * width + i - d] = _stillness(state, model[:, i], row)
     armed = counts[_SCALED] > 0 and counts[_AGE] * state["frame_s"] >= state["after_s"]
     surprise[:] = 0.0 if armed else np.nan
+    pace = _pace(state, work[-1, width:])
+    faster = (pace - min(max(pace, paces[1]), paces[2])) / (paces[2] + FAMILIAR[1])
     for k in range(len(WINDOWS)):
         window, first, mean = WINDOWS[k], work[2 + 2 * k], work[3 + 2 * k]
         frames = window["span_s"] / state["frame_s"]
@@ -241,9 +278,7 @@ def _judge(
         for i in range(len(now)):
             first[i] = _flushed(first[i] + rate * (now[i] - first[i]))
             mean[i] = _flushed(mean[i] + rate * (first[i] - mean[i]))
-        leverage = 0.0
-        for j in range(d):
-            leverage += mean[j] * mean[width + j]
+        leverage = _dot(mean[:d], mean[width:])
         doubt = min(max(window["doubt"] * frames * leverage, 0.0), window["most_doubt"])
         youth = 1 + window["youth"] * frames / max(counts[_SCALED], 1.0)
         for i in range(width - d):
@@ -251,6 +286,8 @@ def _judge(
             usual = variances[k, i] * youth + window["floor"] ** 2
             usual += (window["share"] * mean[d + i]) ** 2
             usual += (window["stiction"] * mean[2 * width + i] ** 2) ** 2
+            if faster and faster * r * _dot(model[:, d + i], mean[width:]) > 0:
+                usual += (NEW_PACE * faster * mean[d + i]) ** 2
             if armed:
                 surprise[i] = max(surprise[i], abs(r) / (window["unit"] * math.sqrt(usual)))
 

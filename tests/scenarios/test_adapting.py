@@ -87,3 +87,10 @@ def test_a_robot_that_stays_stalled_after_its_release_gives_no_false_alarm():
     (alarms,) = (each for each in result.exhibits if each.title == "Alarms")
     assert len(alarms.rows) == 1
     assert result.metrics["surprise.false_alarms"] == 0
+
+
+@pytest.mark.parametrize("seed", [69, 717])
+def test_the_first_change_of_pace_gives_no_false_alarm(seed):
+    settings = {"events": [], "budgets": {}, "questions": [], "adaptation": {}, "stress": {}}
+    result = hil.run("stall", seed=seed, duration="220 s", overrides=settings)
+    assert result.metrics["surprise.false_alarms"] == 0
