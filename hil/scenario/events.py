@@ -84,7 +84,7 @@ class AdaptationSettings(Model):
     level: Fraction | None = Field(default=None, gt=0, le=1)
 
 
-class Alarm(Model):
+class AlarmSettings(Model):
     """The `[surprise]` table."""
 
     # With neither, it watches the robot's efforts or, if it has none, each named question.

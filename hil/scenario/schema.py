@@ -16,7 +16,7 @@ from pydantic import (
 
 from hil.files import Model, folded, spelling
 from hil.scenario import catalog, robot_key
-from hil.scenario.events import AdaptationSettings, Alarm, Event
+from hil.scenario.events import AdaptationSettings, AlarmSettings, Event
 from hil.scenario.seeds import Gate, Seeds, Share
 from hil.units import Hertz, Seconds
 
@@ -241,7 +241,7 @@ class Scenario(Model):
     learner: LearnerSettings = Field(default_factory=LearnerSettings)
     events: tuple[Event, ...] = ()
     adaptation: AdaptationSettings = Field(default_factory=AdaptationSettings)
-    surprise: Alarm = Field(default_factory=Alarm)
+    surprise: AlarmSettings = Field(default_factory=AlarmSettings)
     meters: Annotated[tuple[Use, ...], BeforeValidator(_listed)] = ()
     budgets: dict[str, Budget] = {}
     unchecked: tuple[str, ...] = Field(default=(), exclude=True)  # health checks set to `false`
