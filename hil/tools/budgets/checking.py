@@ -13,7 +13,7 @@ from hil.results import Progress
 from hil.scenario.loading import load
 from hil.scenario.schema import Scenario
 from hil.tools.budgets import summary
-from hil.tools.budgets.controls import FIRST_SEEDS, MORE_SEEDS, Control, controls_of
+from hil.tools.budgets.controls import FIRST_SEEDS, MORE_SEEDS, BrokenControl, controls_of
 from hil.tools.budgets.limits import suggest
 from hil.tools.budgets.summary import BudgetCheck
 from hil.tools.seeds.running import loaded_with
@@ -90,7 +90,7 @@ class _Study:
                 if not (each.tally.errors or each.surely_fails(self.sound))
             ]
 
-    def _run(self, wanted: Sequence[tuple[Control | None, int]]) -> None:
+    def _run(self, wanted: Sequence[tuple[BrokenControl | None, int]]) -> None:
         jobs = []
         for control, position in wanted:
             seed = self._seeds[position]

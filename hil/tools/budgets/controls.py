@@ -17,7 +17,7 @@ _FREEZE = "learner.freeze_at"
 
 
 @dataclass
-class Control:
+class BrokenControl:
     name: str
     meaning: str
     changes: Mapping[str, Any]
@@ -66,24 +66,26 @@ class Control:
         return False
 
 
-def controls_of(scenario: Scenario) -> list[Control]:
+def controls_of(scenario: Scenario) -> list[BrokenControl]:
     settings, events = scenario.learner, scenario.events
     no_events = "" if events else "the scenario has no events"
     first_s = min((event.at for event in events), default=0.0)
     already_frozen = "" if settings.learns_at(first_s) else "the learner is frozen by then anyway"
     untrained = {"learner.load": None} if settings.load else {}
     return [
-        Control("off", "learning off", {"learner.learning": False, **untrained}),
-        Control(
+        BrokenControl("off", "learning off", {"learner.learning": False, **untrained}),
+        BrokenControl(
             "frozen",
             "frozen at the first event",
             {_FREEZE: f"{first_s!r} s"},
             no_events or already_frozen,
         ),
-        Control("blind", "no information in the features", {"learner.broken": "blind"}),
-        Control("persistence", "each signal stays as it is", {"learner.broken": "persistence"}),
-        Control("mean", "each signal's running mean", {"learner.broken": "mean"}),
-        Control(
+        BrokenControl("blind", "no information in the features", {"learner.broken": "blind"}),
+        BrokenControl(
+            "persistence", "each signal stays as it is", {"learner.broken": "persistence"}
+        ),
+        BrokenControl("mean", "each signal's running mean", {"learner.broken": "mean"}),
+        BrokenControl(
             "no event",
             "events of no size",
             {f"events.{number}.severity": 0 for number in range(len(events))},

@@ -11,7 +11,7 @@ from hil.driver import Vector
 from hil.meter import Metric
 from hil.results.budgets import Limit
 from hil.scenario.seeds import MEDIAN
-from hil.tools.budgets.controls import Control
+from hil.tools.budgets.controls import BrokenControl
 from hil.tools.seeds.tally import Tally
 
 RISK = 0.01  # that a fresh seed breaks any of the limits, if the spreads are normal
@@ -28,13 +28,13 @@ class Suggestion:
     limit: Limit
     remark: str = ""
 
-    def fails(self, control: Control) -> Vector:
+    def fails(self, control: BrokenControl) -> Vector:
         """Give 1 for each of the control's seeds that this limit fails."""
         values = control.tally.of(self.limit.metric.name)
         return np.where((self.limit.low <= values) & (values <= self.limit.high), 0.0, 1.0)
 
 
-def suggest(sound: Tally, controls: Sequence[Control]) -> list[Suggestion]:
+def suggest(sound: Tally, controls: Sequence[BrokenControl]) -> list[Suggestion]:
     """Move the present limits, and add a budget for each control that would still pass them."""
     present = sound.budgets
     varying = sum(len(np.unique(sound.of(name))) > 1 for name in present)
@@ -58,7 +58,7 @@ def suggest(sound: Tally, controls: Sequence[Control]) -> list[Suggestion]:
     return found
 
 
-def _tightened(found: list[Suggestion], control: Control, sound: Tally) -> list[Suggestion]:
+def _tightened(found: list[Suggestion], control: BrokenControl, sound: Tally) -> list[Suggestion]:
     """Move one limit to halfway from the worst seed to a control: where that gap is widest."""
     options = []
     for number, each in enumerate(found):
@@ -78,12 +78,14 @@ def _tightened(found: list[Suggestion], control: Control, sound: Tally) -> list[
     return [*found[:number], Suggestion(new, THIN), *found[number + 1 :]]
 
 
-def passes(control: Control, suggestions: Sequence[Suggestion]) -> bool:
+def passes(control: BrokenControl, suggestions: Sequence[Suggestion]) -> bool:
     """Say whether a control passes all the limits on any of its seeds."""
     return not np.all(sum(each.fails(control) for each in suggestions))
 
 
-def _worth(each: Suggestion, controls: Sequence[Control], sound: Tally) -> tuple[int, int, float]:
+def _worth(
+    each: Suggestion, controls: Sequence[BrokenControl], sound: Tally
+) -> tuple[int, int, float]:
     """Prefer the budget that fails the most controls, then the finer, then the steadier."""
     metric = each.limit.metric
     fair = [c for c in controls if c.of_learner == (metric.role not in _OF_THE_EVENT)]
@@ -102,7 +104,9 @@ def _open_limit(metric: Metric) -> Limit | None:
     return Limit(metric, -_NO_LIMIT, math.inf)
 
 
-def _between(limit: Limit, sound: Tally, controls: Sequence[Control], risk: float) -> Suggestion:
+def _between(
+    limit: Limit, sound: Tally, controls: Sequence[BrokenControl], risk: float
+) -> Suggestion:
     name, unit = limit.metric.name, limit.metric.unit
     values = sound.of(name)
     known = values[~np.isnan(values)]

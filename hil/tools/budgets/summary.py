@@ -19,7 +19,7 @@ from hil.results.budgets import Limit
 from hil.results.result import Result
 from hil.scenario.schema import Scenario
 from hil.scenario.seeds import show_seeds
-from hil.tools.budgets.controls import Control
+from hil.tools.budgets.controls import BrokenControl
 from hil.tools.budgets.limits import Suggestion, passes
 from hil.tools.seeds.exhibits import MOST_PLOTTED, shown_spread
 from hil.tools.seeds.tally import Tally
@@ -54,7 +54,7 @@ class BudgetCheck(BaseModel):
 def conclude(
     scenario: Scenario,
     sound: Tally,
-    controls: Sequence[Control],
+    controls: Sequence[BrokenControl],
     suggestions: Sequence[Suggestion],
     together: bool,
 ) -> BudgetCheck:
@@ -97,7 +97,7 @@ def conclude(
     )
 
 
-def _fate(control: Control, names: Sequence[str], together: bool) -> Fate:
+def _fate(control: BrokenControl, names: Sequence[str], together: bool) -> Fate:
     if control.unfit:
         return Fate(status="does not apply", reason=f"does not apply: {control.unfit}")
     tally, passed = control.tally, control.passed_on
@@ -137,7 +137,7 @@ def _spreads(sound: Tally, suggestions: Sequence[Suggestion]) -> Table:
 
 
 def _beside_controls(
-    sound: Tally, controls: Sequence[Control], suggestions: Sequence[Suggestion]
+    sound: Tally, controls: Sequence[BrokenControl], suggestions: Sequence[Suggestion]
 ) -> Table:
     rows = []
     for each in suggestions:
@@ -165,13 +165,13 @@ def _brief(value: float, unit: str) -> str:
     return "none" if math.isnan(value) else shown(float(f"{value:.2g}"), unit).replace(" ", "")
 
 
-def _varies(sound: Tally, controls: Sequence[Control], suggestion: Suggestion) -> bool:
+def _varies(sound: Tally, controls: Sequence[BrokenControl], suggestion: Suggestion) -> bool:
     tallies, name = (sound, *(each.tally for each in controls)), suggestion.limit.metric.name
     values = np.concatenate([each.of(name) for each in tallies])
     return len(np.unique(values[~np.isnan(values)])) > 1
 
 
-def _plot(sound: Tally, controls: Sequence[Control], suggestion: Suggestion) -> Plot:
+def _plot(sound: Tally, controls: Sequence[BrokenControl], suggestion: Suggestion) -> Plot:
     metric = suggestion.limit.metric
     scale, unit = (100, "%") if metric.unit == "fraction" else (1, metric.unit)
     tallies = {"learner": sound} | {each.name: each.tally for each in controls}
