@@ -101,7 +101,7 @@ class Regaining:
     ) -> None:
         if setup.scenario.learner.method != "gq" or setup.find("excursion") is None:
             raise InputError('this meter needs excursions, and learner.method = "gq"')
-        groups = {each.group for each in setup.scenario.questions if each.group}
+        groups = {each.group for each in setup.scenario.questions or () if each.group}
         if group and group not in groups:
             raise InputError(unknown("group", group, groups))
         self._accurate, self._group = accurate, group
