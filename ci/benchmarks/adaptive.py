@@ -16,8 +16,9 @@ from learner.adaptive.settings import EXPERTS
 DATA = streams.REAL_LOG.parent
 GAMMAS = (0, 0.8, 0.95, 0.9875)
 SENSORS = [{"signal": "*", "gamma": list(GAMMAS)}]
+NEXTING_SEED = 600  # not used in tuning
 RECOVERY_SEEDS = (110, 111, 112)
-# The median NMSRE of release 0.1.0's `adaptive` at each discount, on the same files.
+# The median NMSRE of release 0.1.0's `adaptive` at each discount, on the same streams.
 RELEASED = {
     "logs/finger_joints.csv": (0.004097, 0.07532, 0.6252, 4.287),
     "logs/px4_attitude.csv": (0.0009701, 0.06757, 0.6025, 1.461),
@@ -28,6 +29,7 @@ RELEASED = {
     "logs/lerobot_g1": (0.005522, 0.05671, 0.5342, 85.88),
     "servo-oscillation.jsonl": (0.04743, 0.03671, 0.168, 1.045),
     "wandering.crtrlog": (0.07121, 0.1769, 0.6161, 2.652),
+    "nexting": (0.03838, 0.04617, 0.07541, 0.1567),
 }
 
 
@@ -84,10 +86,10 @@ def geometric(ratios) -> float:
 
 def named() -> Iterator[tuple[str, Tap]]:
     for name in RELEASED:
-        if (path := DATA / name).exists():
+        if name != "nexting" and (path := DATA / name).exists():
             run = hil.replay if path == streams.REAL_LOG else hil.learn
             yield name, tapped(partial(run, path))
-    run = partial(hil.run, "nexting", seed=streams.SEED, duration="30 min")
+    run = partial(hil.run, "nexting", seed=NEXTING_SEED, duration="30 min")
     yield "nexting", tapped(run, questions=SENSORS, meters=[])
 
 
@@ -104,11 +106,10 @@ def accuracy() -> Iterator[Figure]:
         )
         title = f"{name}: worst scale against the best simple rival"
         yield Figure(title, np.nanmax(own / best), at_most=1.1, detail=detail)
-        if name in RELEASED:
-            ratios, is_log = own / RELEASED[name], name.startswith("logs/")
-            against_released += list(ratios) * is_log
-            limit = None if is_log else 0.85
-            yield Figure(f"{name}: against release 0.1.0", geometric(ratios), at_most=limit)
+        ratios, is_log = own / RELEASED[name], name.startswith("logs/")
+        against_released += list(ratios) * is_log
+        limit = None if is_log else 0.85
+        yield Figure(f"{name}: against release 0.1.0", geometric(ratios), at_most=limit)
         for expert, found in ablations.items():
             found.append(medians(stream, stream.horde(method="adaptive", without=expert)) / own)
     if against_released:

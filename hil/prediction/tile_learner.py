@@ -1,6 +1,7 @@
 """The built-in learner: tile coding under a linear TD rule. It keeps the contract of any other."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -89,13 +90,18 @@ class TileLearner:
     def load(self, path: Path) -> None:
         """Resume the whole state if the method and its settings are the same; else the weights."""
         from learner import checkpoint
+        from learner.adaptive.settings import CONSTANTS
 
         with checkpoint.read(path, None) as (header, _):
             features, method = header["features"], header["settings"]["method"]
         if (method in ACTION_METHODS) != bool(self._n_choices):
             raise InputError(f"it was learned by {method}, whose weights mean something else")
         saved = type(self.rule).load(path, features)
-        if saved.settings == self.rule.settings:
+        wanted = self.rule.settings
+        if method == self._settings.method == "adaptive":  # it keeps the constants that are not set
+            unset = set(CONSTANTS) - set(self._settings.options)
+            wanted = replace(wanted, **{name: getattr(saved.settings, name) for name in unset})
+        if saved.settings == wanted:
             self.rule, self._packed = saved, list(saved.questions)
             self._packer = Packer(self._questions, self._packed, self._n_choices)
         else:

@@ -3,7 +3,10 @@
 With f the inputs and P the value of persistence, it answers P + w . f. No return is waited for:
 G - P is the discounted sum of P's later TD errors d, so a trace gathers it, as in LSTD(1).
 
-    z = gamma z + f        b += d z        A += f f'        (A + ridge h diag(A) / count) w = b
+    z = gamma z + f        b += d z        A += f f'        (A + ridge diag(h m + f^2)) w = b
+
+m is the mean of f^2 so far. The present f^2 stands beside it so that an input larger than all
+before it, as when a joint first moves, is not extrapolated with weights that were fitted to noise.
 """
 
 import numpy as np
@@ -49,19 +52,19 @@ def gather(rule: Array, record: Array, scratch: Array, n: int, discount: float, 
 def solve(rule: Array, record: Array, scratch: Array, n: int, ticks: float) -> None:
     """Set w by Gaussian elimination, for all the questions side by side."""
     m, y, w = scratch["M"], scratch["y"], record["w"]
-    strength = np.float32(rule["ridge"] * ticks)
+    ridge, h = np.float32(rule["ridge"]), np.float32(ticks)
     for i in range(n):
         for pair in range(N_PAIRS):
             m[pair, i] = record["A"][pair, i]
         for k in range(N_INPUTS):
             y[k, i] = record["b"][k, i]
         # The compiler works on many questions at once only if no loop is left inside this one.
-        share = strength / max(record["count"][i] - ONE, ONE)
-        _eliminate(record, scratch, i, share, 0)
-        _eliminate(record, scratch, i, share, 1)
-        _eliminate(record, scratch, i, share, 2)
-        _eliminate(record, scratch, i, share, 3)
-        _eliminate(record, scratch, i, share, 4)
+        share = h / max(record["count"][i] - ONE, ONE)
+        _eliminate(record, scratch, i, ridge, share, 0)
+        _eliminate(record, scratch, i, ridge, share, 1)
+        _eliminate(record, scratch, i, ridge, share, 2)
+        _eliminate(record, scratch, i, ridge, share, 3)
+        _eliminate(record, scratch, i, ridge, share, 4)
         for back in range(N_PAIRS):
             pair = N_PAIRS - 1 - back
             k, j = _K[pair], _J[pair]
@@ -72,11 +75,13 @@ def solve(rule: Array, record: Array, scratch: Array, n: int, ticks: float) -> N
 
 
 @part
-def _eliminate(record: Array, scratch: Array, i: int, share: np.float32, c: int) -> None:
+def _eliminate(
+    record: Array, scratch: Array, i: int, ridge: np.float32, share: np.float32, c: int
+) -> None:
     """Add column c's ridge, and take it out of the later rows. M[c, c] becomes 1 / the pivot."""
     m, y, f = scratch["M"], scratch["y"], record["inputs"][c, i]
-    ridge = share * (record["A"][_pair(c, c), i] + f * f) + TINY
-    inverse = m[_pair(c, c), i] = ONE / (max(m[_pair(c, c), i], ZERO) + ridge)
+    added = ridge * (share * (record["A"][_pair(c, c), i] + f * f) + f * f) + TINY
+    inverse = m[_pair(c, c), i] = ONE / (max(m[_pair(c, c), i], ZERO) + added)
     for pair in range(N_PAIRS):
         k, j = _K[pair], _J[pair]
         if j > c:

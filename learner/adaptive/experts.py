@@ -48,9 +48,10 @@ def simple(rule: Array, tick: Array, record: Array, scratch: Array, n: int) -> N
     for i in range(n):
         value[PERSISTENCE, i], value[MEAN, i] = h * reading[i], h * mean[i]
         least, most = min(low[i], reading[i]), max(high[i], reading[i])
+        reach = margin * (most - least)
         # The range of a signal says nothing of a return that can end.
-        floor[i] = h * (least - margin * (most - least)) if centred else -LARGEST_VALUE
-        ceiling[i] = h * (most + margin * (most - least)) if centred else LARGEST_VALUE
+        floor[i] = h * min(least, reading[i] - reach) if centred else -LARGEST_VALUE
+        ceiling[i] = h * max(most, reading[i] + reach) if centred else LARGEST_VALUE
     autoregression.gather(rule, record, scratch, n, float(tick["discount"]), float(tick["rho"]))
     history.update_inputs(rule, record, scratch, n, tick["follows"] != 0)
     if tick["rho"]:
@@ -80,16 +81,24 @@ def correct(
 
 @part
 def answer(
-    rule: Array, tick: Array, record: Array, scratch: Array, n: int, count: int, n_experts: int
+    rule: Array,
+    tick: Array,
+    record: Array,
+    scratch: Array,
+    n: int,
+    count: int,
+    n_experts: int,
+    kept: float,
+    halves: int,
 ) -> None:
-    """Learn the mixture's weights, and leave its answers in "answer"."""
+    """Learn the mixture's weights, and leave its answers in "answer". See `mixture.pace`."""
     ticks = 1 / (1 - tick["usual"])
-    kept = 1 - 1 / (rule["window"] + ticks)
     discount, rho = float(tick["discount"]), float(tick["rho"])
     mixture.blend(record, scratch, n)
+    mixture.share_stand_ins(record, scratch, n, ticks)
     mixture.add_losses(record, scratch, n, n_experts, kept, discount, rho)
     if rho:
-        mixture.weigh(rule, record, scratch, n, count, n_experts)
+        mixture.weigh(rule, record, scratch, n, count, n_experts, halves)
     mixture.blend(record, scratch, n)
     for i in range(n):
         mixed = record["answer"][i] = scratch["answer"][i]

@@ -8,11 +8,15 @@ does not pile up on features that stay active:
     theta += alpha delta e
 
 `share` keeps a step from going all the way to one noisy target: at gamma 0, it goes half way.
+
+Steps that large favour the last of the states that share some features, which is a bias. Other
+experts make up for it, except in a return that can end, which only the features can foretell. So
+with a continuation, novelty may take a step only a third as far.
 """
 
 import numpy as np
 
-from learner.adaptive import experts, rls, steps
+from learner.adaptive import experts, mixture, rls, steps
 from learner.adaptive.record import NAN, WIDTH
 from learner.adaptive.settings import N_EXPERTS, RLS, TD
 from learner.inputs import LARGEST_SIGNAL, discount_at, gather_cumulants
@@ -73,7 +77,7 @@ def advance(
 ) -> int:
     """As `learner.kernels.td.advance`."""
     rule, clock, scratch = settings[0], clocks[0], scratches[first_block]
-    alpha, lam = rule["alpha"], rule["lam"]
+    alpha, lam, rls_lam = rule["alpha"], rule["lam"], rule["lam"] ** (1 / 3)
     if starts_tick:
         status = steps.start_tick(
             rule, clock, features, last_active, visits, active, uses, learn, room
@@ -97,12 +101,13 @@ def advance(
         ahead = alpha * (block["a"] * total + block["b"] * block["gx"])
         # Neither the last tick's prediction nor this one's may move by more than the error.
         gain = 1 / max(behind, ahead, 1.0)
+        kept, halves = mixture.pace(rule, tick, float(block["gamma"]))
         decay, rls_gain, rls_ahead = tick["discount"] * lam, 0.0, 0.0
         if tick["has_rls"]:
             trace, before = rls_traces[b, 0], rls_traces[b, 1]
             rls_behind, rls_ahead = rls.advance_trace(shared, trace, before, tick["carried"])
             rls_gain = tick["rho"] / max(tick["rho"] * max(rls_behind, rls_ahead), 1.0)
-            tick["carried"] = decay * min(rho, 1.0)
+            tick["carried"] = tick["discount"] * rls_lam * min(rho, 1.0)
 
         for at in range(0, count, WIDTH):
             number, used = tick["record"] + at // WIDTH, min(WIDTH, count - at)
@@ -128,11 +133,14 @@ def advance(
                     rls.predict(own, rls_traces[b, 1], step, x, scratch["value"][RLS + k])
                     experts.correct(tick, record, scratch, RLS + k, rls_gain, rls_ahead, step)
             n_experts = RLS if rls_starts[number] == NO_RLS else N_EXPERTS
-            experts.answer(rule, tick, record, scratch, n, used, n_experts)
+            experts.answer(rule, tick, record, scratch, n, used, n_experts, kept, halves)
             _copy(scratch["answer"][:used], rows[_ANSWER, at:])
 
         add_trace(block, rows, alpha, total)
-        share = min((1 + tick["usual"]) / (2 * alpha * total), 1.0)
+        largest = (1 + tick["usual"]) / 2
+        if not tick["centred"]:
+            largest = min(max(largest / 3, alpha * len(active)), largest)
+        share = min(largest / (alpha * total), 1.0)
         block["a"] = decay * block["a"] + share * max(1 - decay * ahead, 0.0)
         block["b"] *= decay
         block["pending"], tick["total"] = 1, total

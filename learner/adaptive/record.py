@@ -39,7 +39,7 @@ RECORD = _record(
 )
 # What lasts for one record of one tick. A cumulant of NaN means that nothing is learned.
 SCRATCH = _record(
-    *("level", "cumulant", "change", "excess", "floor", "ceiling", "answer"),
+    *("level", "cumulant", "change", "excess", "floor", "ceiling", "own_share", "answer"),
     value=N_EXPERTS,
     error=N_EXPERTS,
     y=N_INPUTS,

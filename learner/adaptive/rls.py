@@ -6,7 +6,9 @@ one gain k a tick, which every question shares. It takes the place of alpha x in
     k = P x / (1 + x' P x)        P -= k x' P        e = gamma lambda e + (1 - gamma lambda e . x) k
 
 P starts at I / ridge, and its diagonal drifts back there over `memory` ticks, as in a Kalman
-filter, so that learning never stops.
+filter, so that learning never stops. Here lambda is the cube root of `lam`, for a trace about three
+times as long: these few features describe the state less well than the tiles do, so their values
+are worth less to bootstrap from.
 """
 
 import math

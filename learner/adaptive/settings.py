@@ -23,14 +23,14 @@ class AdaptiveSettings(Settings):
 
     Attributes:
         span: how wide a signal's range is expected to be, at least. With 0, units do not matter.
-        margin: how far past the range seen an expert may answer, as a share of that range.
+        margin: how far from the reading an expert may answer outside the range seen, as its share.
         memory: the ticks that the running mean and the regressions remember.
         spacing: the regressions see fading means over 1, spacing, spacing^2 and spacing^3 ticks.
         ridge: how hard the regressions' weights are pulled toward 0.
         rls_signals: how many signals, the first asked about, the RLS experts learn from and for.
         novelty: after n active ticks, a feature's step size is alpha (1 + novelty / (4 + n)).
-        window: the mixture remembers the experts' errors for window + h ticks.
-        sharpness: an expert's weight falls with this power of its squared error.
+        window: the mixture remembers the experts' errors for window + h ticks; see `mixture.pace`.
+        sharpness: an expert's weight falls with this power of its squared error, in steps of 0.5.
         pooling: the power of the prior, which is the expert's mean weight in like questions.
         without: the names of experts to leave out of the mixture, for ablations.
     """
@@ -38,12 +38,12 @@ class AdaptiveSettings(Settings):
     span: float = 1.0
     margin: float = 0.25
     memory: float = 10_000.0
-    spacing: float = 3.0
+    spacing: float = 2.5
     ridge: float = 0.15
     rls_signals: int = 64
     novelty: float = 2000.0
     window: float = 40.0
-    sharpness: int = 2
+    sharpness: float = 1.5
     pooling: float = 0.8
     without: tuple[str, ...] = ()
 
@@ -65,8 +65,9 @@ _LIMITS: dict[str, tuple[float, float]] = {
     "sharpness": (0, 7),
     "pooling": (0, 1),
 }
+CONSTANTS = tuple(_LIMITS)
 _WHOLE = {field.name for field in fields(AdaptiveSettings) if field.type is int}
-_NUMBERS = ("alpha", "lam", *_LIMITS)
+_NUMBERS = ("alpha", "lam", *CONSTANTS)
 _RULE = np.dtype(
     [(name, "i8" if name in _WHOLE else "f8") for name in _NUMBERS] + [("used", "f4", N_EXPERTS)],
     align=True,
@@ -75,7 +76,7 @@ _RULE = np.dtype(
 
 def with_constants(common: Settings, given: Mapping[str, Any]) -> Settings:
     """Return a method's settings, or refuse a constant that it does not have or cannot use."""
-    known = [*_LIMITS, "without"]
+    known = [*CONSTANTS, "without"]
     for name in given:
         if name not in known:
             close = get_close_matches(name.lower(), [*known, "beta", "threads"], 1)
@@ -96,6 +97,8 @@ def _checked(name: str, value: Any) -> Any:
         return whole(name, value, int(least), int(most))
     if not isinstance(value, Real) or not least <= float(value) <= most:
         raise LearnerError(f"{name} must be a number from {least:g} to {most:g}, not {value!r}")
+    if name == "sharpness" and float(value) % 0.5:
+        raise LearnerError(f"sharpness must be a multiple of 0.5, not {value!r}")
     return float(value)
 
 

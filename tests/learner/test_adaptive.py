@@ -122,7 +122,8 @@ def test_each_constant_does_what_is_stated_and_is_saved(name, tmp_path):
     ("options", "message"),
     [
         ({"sharpnes": 1}, "no option 'sharpnes'; did you mean sharpness"),
-        ({"sharpness": 1.5}, "sharpness must be a whole number from 0 to 7"),
+        ({"sharpness": 1.2}, "sharpness must be a multiple of 0.5"),
+        ({"rls_signals": 1.5}, "rls_signals must be a whole number from 0 to 1024"),
         ({"ridge": 0}, "ridge must be a number from 0.0001"),
         ({"window": "long"}, "window must be a number"),
         ({"without": "lstd"}, "no expert 'lstd', only persistence, mean"),

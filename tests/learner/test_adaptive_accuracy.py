@@ -5,6 +5,7 @@ import pytest
 from scipy.signal import lfilter
 
 from learner import Horde, Question, TileCoder, Tiling, nmsre, returns
+from learner.adaptive.settings import EXPERTS
 
 METHODS = ("adaptive", "td")
 GAMMAS = (0, 0.8, 0.95, 0.9875)
@@ -152,3 +153,30 @@ def test_a_signal_is_predicted_from_another_that_leads_it():
         found.append(nmsre(given, returns(signals[:, 0], 0)))
     assert found[0] < 0.05
     assert found[1] > 0.95
+
+
+def test_it_follows_the_length_of_episodes_whose_states_share_features():
+    """Episodes of 40 ticks become 10 long. Their first two ticks look alike, and a few are odd."""
+    lengths = [40] * 40 + [10] * 20 + [25] + [10] * 10
+    horde = Horde(100, [Question(0, 1, continuation=1)], 0.15 / 4, 0.95, method="adaptive")
+    first = []
+    for length in lengths:
+        for _ in range(50):
+            horde.step([96, 97, 98, 99], [0, 0])
+        tiles = [(max(t - 1, 0) + np.arange(4)) // 4 + 24 * np.arange(4) for t in range(length + 1)]
+        given = [horde.step(on, [t > 0, 0 < t < length]) for t, on in enumerate(tiles)]
+        first.append(given[0][0])
+    assert first[39] == pytest.approx(40, rel=0.1)
+    assert first[55:61] == pytest.approx([10] * 6, rel=0.1)
+    assert min(first[61:]) > 9
+
+
+def test_a_joint_that_starts_to_move_is_not_extrapolated_from_its_noise():
+    worst = []
+    for seed in range(10):
+        signal = np.random.default_rng(seed).normal(0, 1e-4, 300)
+        signal[200:] += 0.5
+        others = [name for name in EXPERTS if name != "autoregression"]
+        horde = Horde(1, [Question(0, 0)], 0.1, 0.9, method="adaptive", without=others)
+        worst.append(np.abs([horde.step([0], [x])[0] for x in signal][200] - 0.5))
+    assert max(worst) < 0.05

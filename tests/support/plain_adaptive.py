@@ -104,7 +104,8 @@ class Answerer:
 
         persistence, mean = h * history.reading, h * history.mean
         low, high = min(history.low, history.reading), max(history.high, history.reading)
-        bounds = h * (np.array([low, high]) + s.margin * (high - low) * np.array([-1, 1]))
+        reach = s.margin * (high - low)
+        bounds = h * min(low, history.reading - reach), h * max(high, history.reading + reach)
         bounds = bounds if history.centred else (-np.inf, np.inf)
         self.regress(before, r, gamma, rho, persistence, h)
         own = np.clip(persistence + self.w @ history.inputs, *bounds)
@@ -123,7 +124,8 @@ class Answerer:
         self.b = kept * self.b + rho * (r + gamma * persistence - self.value[0]) * (self.z + f)
         self.z = kept * gamma * min(rho, 1) * (self.z + f)
         self.a = kept * self.a + rho * np.outer(f, f)
-        ridge = self.s.ridge * h * (np.diag(self.a) + now**2) / max(self.history.count - 1, 1)
+        usual = (np.diag(self.a) + now**2) / max(self.history.count - 1, 1)
+        ridge = self.s.ridge * (h * usual + now**2)
         self.w = np.linalg.solve(self.a + np.diag(ridge + TINY), self.b)
 
     def learn_by_td(self, tick, bases, bounds, r, gamma, rho):
@@ -141,25 +143,33 @@ class Answerer:
             self.theta += s.alpha * np.outer(delta[:2], self.e) / max(overlap, 1)
             overlap = rho * max(self.rls_e @ gains.x_before, self.rls_e @ gains.x)
             self.rls += rho * np.outer(delta[2:], self.rls_e) / max(overlap, 1)
-        self.unclipped, self.carried = values(), gamma * s.lam * min(rho, 1)
+        self.unclipped, self.carried = values(), gamma * s.lam ** (1 / 3) * min(rho, 1)
         self.e *= gamma * s.lam
         sized = tick.sizes * tick.x
-        share = 1 / max(2 * s.alpha * sized.sum() / (1 + self.usual), 1)
+        largest = (1 + self.usual) / 2
+        if not self.history.centred:
+            largest = np.clip(s.alpha * tick.x.sum(), largest / 3, largest)
+        share = 1 / max(s.alpha * sized.sum() / largest, 1)
         self.e += share * max(1 - s.alpha * self.e @ tick.x, 0) * sized
 
     def mix(self, value, r, gamma, rho, h, votes):
         if r is None:
             self.u, self.gain = np.zeros(7), 0.0
             return
-        kept = 1 - 1 / (self.s.window + h)
-        old, new = (self.answer + self.value) / 2, (self.weight @ value + value) / 2
+        longest = min(1 / max(1 - self.q.gamma, TINY), self.n_discounts, self.s.memory)
+        ticks = self.s.window + max(h, longest)
+        kept, evidence = 1 - 1 / ticks, ticks / (self.s.window + h)
+        sharpness = min(int(2 * self.s.sharpness * evidence**0.5) / 2, 15.5)
+        own = 0.25 + 0.75 / (1 + self.history.count / (2 * h))
+        old = own * self.value + (1 - own) * self.answer
+        new = own * value + (1 - own) * (self.weight @ value)
         e, d, q = old - self.value, r + gamma * new - old, self.gain + 1
         u = self.u + e
         self.loss = np.maximum(kept * self.loss + rho * (e * e + 2 * d * u + d * d * q), TINY)
         carried = kept * gamma * min(rho, 1)
         self.u, self.gain = carried * (u + d * q), carried * gamma * q
         least = self.loss[self.used].min()
-        weight = self.used * votes**self.s.pooling * (least / self.loss) ** self.s.sharpness
+        weight = self.used * votes**self.s.pooling * (least / self.loss) ** sharpness
         self.weight = weight / weight.sum()
 
 

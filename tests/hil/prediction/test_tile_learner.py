@@ -68,3 +68,17 @@ def test_constants_are_set_as_options(tmp_path):
     assert usual < changed
     with pytest.raises(hil.InputError, match="did you mean sharpness"):
         hil.run(toy.write(tmp_path), overrides=settings | {"learner.options.sharpnes": 0})
+
+
+def test_a_checkpoint_keeps_the_constants_that_the_scenario_does_not_set(tmp_path):
+    scenario, settings = toy.write(tmp_path), {"learner.method": "adaptive", "budgets": {}}
+    first = settings | {"learner.options.spacing": 3, "learner.save": True}
+    hil.run(scenario, overrides=first, out=tmp_path / "out")
+    settings["learner.load"] = str(tmp_path / "out")
+    unset, restated = (
+        hil.run(scenario, overrides=settings | more).metrics["nmsre.soon"]
+        for more in ({}, {"learner.options.spacing": 3})
+    )
+    assert unset == restated
+    with pytest.raises(hil.InputError, match="cannot start from"):
+        hil.run(scenario, overrides=settings | {"learner.options.spacing": 2})
