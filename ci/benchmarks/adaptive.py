@@ -88,7 +88,7 @@ def named() -> Iterator[tuple[str, Tap]]:
     for name in RELEASED:
         if name != "nexting" and (path := DATA / name).exists():
             run = hil.replay if path == streams.REAL_LOG else hil.learn
-            yield name, tapped(partial(run, path))
+            yield name, tapped(partial(run, path), **({"time_unit": "us"} if "px4" in name else {}))
     run = partial(hil.run, "nexting", seed=NEXTING_SEED, duration="30 min")
     yield "nexting", tapped(run, questions=SENSORS, meters=[])
 
