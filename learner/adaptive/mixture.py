@@ -112,7 +112,7 @@ def weigh(
         prior = np.float32(votes) ** np.float32(rule["pooling"]) * rule["used"][k]
         for i in range(n):
             ratio = min(least[i] / loss[k, i], ONE)
-            new[k, i] = prior * _power(pick(ratio > negligible, ratio, ZERO), halves)
+            new[k, i] = prior * _power(ratio if ratio > negligible else ZERO, halves)
             total[i] += new[k, i]
     for i in range(n):  # NaN marks a question that is not learning
         total[i] = pick(scratch["cumulant"][i] == scratch["cumulant"][i], ONE / total[i], NAN)
