@@ -14,6 +14,7 @@ from hil.errors import BenchError, printable
 
 # Not TMPDIR, which differs between users and between CI jobs on one machine.
 FOLDER = Path("/tmp" if os.name == "posix" else tempfile.gettempdir())
+_FILE_NAME = "nexting-hil-{}.lock"
 
 
 def identity(name: str) -> str:
@@ -32,11 +33,16 @@ def identity(name: str) -> str:
     return f"{host}:{number}"
 
 
+def is_lock(path: Path) -> bool:
+    """Say whether a file is the lock of a bench, which comes and goes with each run."""
+    return path.parent == FOLDER and path.match(_FILE_NAME.format("*"))
+
+
 @contextlib.contextmanager
 def locked(name: str, *, wait: bool = True) -> Iterator[None]:
     """Hold the lock of a bench file or a port. If it is taken, wait or raise `BenchError`."""
     digest = hashlib.sha256(os.fsencode(identity(name))).hexdigest()[:16]
-    path = FOLDER / f"nexting-hil-{digest}.lock"
+    path = FOLDER / _FILE_NAME.format(digest)
     try:
         if (release := _acquire(path, wait=False)) is None:
             if not wait:

@@ -50,7 +50,7 @@ def stress(
     bench: str | Path = "sim",
     scheduler: str | None = None,
     overrides: Mapping[str, Any] | None = None,
-    out: Path | folders.Under | None = None,
+    out: Path | str | folders.Under | None = None,
     progress: Progress | None = None,
 ) -> Campaign:
     """Run a campaign, or resume the one in `out`. By default that is a folder under runs/."""

@@ -129,9 +129,9 @@ def _folder(out: Path | folders.Under, name: str, header: LedgerHeader) -> Path:
 
 
 @contextmanager
-def opened(out: Path | folders.Under, name: str, header: LedgerHeader) -> Iterator[Ledger]:
+def opened(out: Path | str | folders.Under, name: str, header: LedgerHeader) -> Iterator[Ledger]:
     """Resume the campaign in `out`, or under it the latest like one that is unfinished."""
-    folder = _folder(out, name, header)
+    folder = _folder(Path(out) if isinstance(out, str) else out, name, header)
     try:
         with FileLock(folder / LOCK_FILE, timeout=0):
             yield Ledger(folder, header)

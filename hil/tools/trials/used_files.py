@@ -15,6 +15,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from hil.benches.lock import is_lock
 from hil.files import has_suffix
 from hil.scenario.packages import ROOT
 from hil.scenario.schema import Scenario
@@ -69,7 +70,7 @@ class _Watcher(threading.local):
 
     def _note(self, path: Path) -> None:
         name = str(path)
-        if name in self._written or name.endswith(_CACHES) or not path.is_file():
+        if name in self._written or name.endswith(_CACHES) or is_lock(path) or not path.is_file():
             return
         status = path.stat()
         if (version := (name, status.st_size, status.st_mtime_ns)) in self._seen:

@@ -124,7 +124,7 @@ def test_only_a_run_on_a_wall_clock_is_synced_and_off_the_tick(tmp_path, lab, mo
 def test_released_recordings_and_results_open_whole(name):
     stored = json.loads((RELEASED / name / "result.json").read_text())
     result, recording = hil.Result.model_validate(stored), reader.read(RELEASED / name)
-    assert result.model_dump(mode="json", include=set(stored)) == stored
+    assert result.model_dump(mode="json", exclude_unset=True) == stored
     assert (recording.complete, recording.log.ticks) == (True, result.ticks)
     assert recording.result.model_dump() == result.model_dump()
     assert reader.read_result(RELEASED / name).exhibits

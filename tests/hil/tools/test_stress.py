@@ -270,6 +270,14 @@ def test_on_a_real_bench_runs_wait_to_cool_and_go_one_at_a_time():
     assert "open open" not in " ".join(Path("log").read_text().split())
 
 
+def test_a_campaign_on_a_real_bench_can_be_extended():
+    rigged.write(Path(), rigged.fixture())
+    brief = {"bench": "lab.toml", "out": "campaign", "overrides": {"duration": "1 s"}}
+    stress("rigged", runs=1, **brief)
+    campaign = stress("rigged", runs=2, **brief)
+    assert (campaign.resumed, len(campaign.runs)) == (1, 2)
+
+
 def test_on_a_real_bench_a_dead_run_is_recorded_and_the_campaign_waits_for_a_person():
     rigged.write(Path(), rigged.fixture())
     dying = {"behaviour": {"use": "support.planted:Brittle", "drive": 1, "fault": "die"}}
