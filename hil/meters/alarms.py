@@ -10,6 +10,7 @@ import numpy as np
 from hil.exhibits import MAX_POINTS, Plot, Span, Table, series
 from hil.files import matches
 from hil.meter import Evidence, Findings, Metric
+from hil.meters.endings import shown_until_s
 from hil.meters.recovery import NEVER, Response
 from hil.prediction.alarm import Watch
 from hil.scenario.events import CHANGE
@@ -82,7 +83,7 @@ class Alarms(_Record):
 
     def __init__(self, evidence: Evidence, responses: Sequence[Response]) -> None:
         super().__init__(evidence)
-        self._setup, self._responses = evidence.setup, responses
+        self._evidence, self._setup, self._responses = evidence, evidence.setup, responses
         self._firsts = [self._first(each) for each in responses]
         self.delays_s = [
             math.nan if tick is None else max(float(self.times_s[tick]) - each.at_s, 0.0)
@@ -170,12 +171,12 @@ class Alarms(_Record):
         episodes = self.episodes()
         for each in self._responses:
             until_s = self._calm_again_s(each)
-            if each.ending and self.watch.efforts:
-                # A firmware may hold its motors back for a while after a long stall. So the
-                # event's own alarm may go on, without a break, for as long again as the event.
-                own = [end_s for start_s, end_s, _ in episodes if start_s <= each.at_s <= end_s]
-                longest_s = 2 * each.at_s - each.occurrence.start_s
-                until_s = max(until_s, min(max(own, default=0.0) + self._setup.period_s, longest_s))
+            own_s = max((e.end_s for e in episodes if e.start_s <= each.at_s <= e.end_s), default=0)
+            if each.ending and self.watch.efforts and own_s >= until_s:
+                # A firmware may hold its motors back long after a stall. The event's own alarm is
+                # then true, for as long as the robot's check for that event says the same.
+                shown_s = shown_until_s(self._evidence, each.occurrence, each.at_s)
+                until_s = max(until_s, min(own_s + self._setup.period_s, shown_s + FADING_S))
             span = np.subtract((each.asked_s, until_s), 1e-9)
             excused[slice(*np.searchsorted(self.times_s, span))] = True
         return excused

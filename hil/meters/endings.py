@@ -1,4 +1,6 @@
-"""Finds the events that a real rig said it had ended, and that the sensors went on showing."""
+"""Finds how long the sensors went on showing an event after its end."""
+
+from itertools import pairwise
 
 import numpy as np
 
@@ -27,22 +29,32 @@ def false_ends(evidence: Evidence) -> dict[str, str]:
 
 
 def _never_released(evidence: Evidence, event: Occurrence) -> bool:
-    """Say whether the sensors show an event in every stretch from its end to the next event.
+    """Say whether a real rig ended an event that the sensors show until the next one."""
+    if event.sensed_s is None or event.end_s is None:
+        return False
+    return event.end_s < shown_until_s(evidence, event, event.end_s) == _next_s(evidence, event)
+
+
+def _next_s(evidence: Evidence, event: Occurrence) -> float:
+    """Give the start of the first other event that outlasts this one, or else the run's end."""
+    others = [each for each in evidence.events if each.physical and each is not event]
+    starts_s = (each.span_s[0] for each in others if each.span_s[1] > event.span_s[1])
+    return float(min([evidence.trace["time"][-1], *starts_s]))
+
+
+def shown_until_s(evidence: Evidence, event: Occurrence, end_s: float) -> float:
+    """Give the start of the first stretch after `end_s` in which the sensors do not show an event.
 
     A stretch is as long as the sensors were given to show its start, or half of the time that
-    there is. One stretch in which they do not show it is enough to confirm its end.
+    there is before the next event.
     """
     kind = evidence.setup.robot.events.get(event.do)
-    if event.sensed_s is None or event.end_s is None or not (kind and kind.lasts):
-        return False
-    times_s = evidence.trace["time"]
-    others = [each for each in evidence.events if each.physical and each is not event]
-    until_s = min([times_s[-1], *(o.span_s[0] for o in others if o.span_s[1] > event.end_s)])
-    if until_s - event.end_s < 2 * LEAST_LINGERING_S:
-        return False
+    times_s, until_s = evidence.trace["time"], _next_s(evidence, event)
+    if not (kind and kind.lasts) or until_s - end_s < 2 * LEAST_LINGERING_S:
+        return end_s
     stated = (each for each in evidence.setup.scenario.events if each.label == event.name)
     allowed_s = max((each.confirm_within for each in stated), default=until_s)
-    count = max(int((until_s - event.end_s) // allowed_s), 2)
+    count = max(int((until_s - end_s) // allowed_s), 2)
     columns = {each.name: evidence.trace[each.name] for each in evidence.setup.robot.channels}
     columns["time"] = times_s
 
@@ -58,6 +70,7 @@ def _never_released(evidence: Evidence, event: Occurrence) -> bool:
         looks = (window(first_s, s) for s in np.linspace(first_s, last_s, LOOKS_A_STRETCH + 1)[1:])
         return any(len(each["time"]) and kind.sensed(before, each, disturbance) for each in looks)
 
-    # A check that holds for the undisturbed readings too says nothing of the end.
-    edges_s = np.linspace(event.end_s, until_s, count + 1)
-    return all(map(shown, edges_s[:-1], edges_s[1:])) and not shown(asked_s - BEFORE_S, asked_s)
+    if shown(asked_s - BEFORE_S, asked_s):  # it holds when undisturbed too, and so says nothing
+        return end_s
+    stretches_s = pairwise(np.linspace(end_s, until_s, count + 1).tolist())
+    return next((first_s for first_s, last_s in stretches_s if not shown(first_s, last_s)), until_s)

@@ -32,7 +32,7 @@ POSE_GAIN = 0.3  # a pose spans its whole range, and speeds a small part of thei
 MEMORY_S = 3600.0  # of the weights, so that they follow wear and a draining battery
 SLIGHT = 0.02  # a joint whose motion takes less effort than this counts as still
 FAMILIAR = 0.25, 0.02  # motion is judged up to this share of the range seen, plus this, beyond it
-NEW_PACE = 0.6  # at a pace 10% beyond any before, an effort's usual error is 6% of it or more
+NEW_PACE = 2.0  # at a pace 5% beyond any before, an effort's usual error is 10% of it or more
 BRIEF_S, SETTLING_S = 0.35, 2.0  # a longer break is followed by as long a wait, up to the second
 WITHHELD_S = 30.0  # how long an alarm at the threshold stops learning; it grows with the square
 

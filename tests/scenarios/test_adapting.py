@@ -82,14 +82,15 @@ def test_suspension_passes_on_the_emulated_bench():
     assert result.events[0].sensed_s < result.events[0].start_s + 10
 
 
-def test_a_robot_that_stays_stalled_after_its_release_gives_no_false_alarm():
-    result = hil.run("stall", seed=504, overrides=NO_TIMING)
+@pytest.mark.parametrize("seed", [504, 724])  # for over a minute, and to the end of the run
+def test_a_robot_that_stays_stalled_after_its_release_gives_no_false_alarm(seed):
+    result = hil.run("stall", seed=seed, overrides=NO_TIMING)
     (alarms,) = (each for each in result.exhibits if each.title == "Alarms")
     assert len(alarms.rows) == 1
     assert result.metrics["surprise.false_alarms"] == 0
 
 
-@pytest.mark.parametrize("seed", [69, 717])
+@pytest.mark.parametrize("seed", [69, 717, 880, 941])
 def test_the_first_change_of_pace_gives_no_false_alarm(seed):
     settings = {"events": [], "budgets": {}, "questions": [], "adaptation": {}, "stress": {}}
     result = hil.run("stall", seed=seed, duration="220 s", overrides=settings)

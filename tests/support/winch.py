@@ -20,13 +20,17 @@ REST_S = 20
 
 
 class Winch(Toy):
-    """It can rest, with a brake that holds its loads high, and be wired `crossed`."""
+    """It can rest, with a brake that holds its loads high, and be wired `crossed`.
+
+    If it is `sticky`, a jam that has been freed goes on.
+    """
 
     channels, actions = CHANNELS, ACTIONS
 
     def __init__(self, world, seed=0, gui=False):
         super().__init__({}, seed)
         self.rests_at_s, self.crossed = world.get("rests_at_s", math.inf), world.get("crossed", 0)
+        self.sticky = world.get("sticky", False)
         self.speeds, self.drag = np.zeros(2), np.ones(2)
 
     def observe(self, now_s):
@@ -41,7 +45,8 @@ class Winch(Toy):
         return self.speeds
 
     def disturb(self, in_force):
-        self.drag[:] = 1
+        if not self.sticky:
+            self.drag[:] = 1
         for each in in_force:
             self.drag[SIDES.index(each.target) ^ self.crossed] += 2 * each.severity
 
@@ -71,6 +76,14 @@ UNDECLARED = hil.Robot(
     events={"jam": hil.EventKind("Jam {target}.", "Free {target}.", lambda *_: True, SIDES)},
 )
 ROBOT = replace(UNDECLARED, motors=Motors(resting="hot"))
+
+
+def _jammed(before, since, disturbance):
+    load, speed = (since[f"{disturbance.target}_{kind}"].sum() for kind in ("load", "speed"))
+    return load > 0.8 * speed
+
+
+CHECKED = replace(ROBOT, events={"jam": replace(ROBOT.events["jam"], sensed=_jammed)})
 
 SCENARIO = hil.Scenario(
     robot="support.winch:ROBOT",

@@ -124,6 +124,12 @@ def test_a_rest_is_an_alarm_only_if_the_robot_does_not_declare_it():
     assert failed(run(robot="support.winch:UNDECLARED", **resting)) == {"surprise.false_alarms"}
 
 
+def test_an_alarm_that_outlasts_its_event_is_true_only_if_the_robot_s_own_check_agrees():
+    sticky = {"world.sticky": True, "duration": "5 min"}
+    assert not failed(run(robot="support.winch:CHECKED", **sticky))
+    assert failed(run(**sticky)) == {"surprise.false_alarms"}
+
+
 def test_a_motor_that_first_moves_late_is_no_alarm():
     assert not failed(run(**{"behaviour.left_from_s": 120, "duration": "4 min"}))
 
