@@ -18,7 +18,9 @@ MIN_TRANSITIONS = 20  # fewer say nothing of a saving
 REGAIN_TRANSITIONS = 40  # about two minutes' worth
 PAIRED_MARGIN = 1.03  # on the time that the fixed order is projected to need
 NOTED_TIMES = 5
-LEAST_CHANGE = 0.1  # in the shares of the transitions; chance alone gives about 0.03 in 15 min
+# Chance moves the shares of n and m transitions by under CHANCE * sqrt(1 / n + 1 / m), about 99
+# times in 100. However few there are, a difference above CLEAR_CHANGE counts; a new task gives 0.3.
+CHANCE, CLEAR_CHANGE = 2.0, 0.2
 
 SCORES = ("saving", "ceiling", "share", "rival", "lead", "first_guess")
 
@@ -152,7 +154,7 @@ class Switching:
                 f"the saving was not back to {show(self._regained, 'fraction')} of the ceiling "
                 f"after the change at {show(stretches[regains_s.index(math.inf)].start_s, 's')}"
             )
-        elif max(old.differs_from(new) for old, new in pairwise(curves)) < LEAST_CHANGE:
+        elif not any(old.differs_from(new) for old, new in pairwise(curves)):
             findings.reasons["switching.regain"] = (
                 "the user went on making the same moves, so there was nothing to regain"
             )
@@ -176,10 +178,11 @@ class _Stretch:
         self._adaptive_s = np.cumsum([0.0, *times_s[ranks[at]]])
         self._fixed_s = np.cumsum([0.0, *times_s[own.fixed_ranks(own.best_cycle(times_s))]])
 
-    def differs_from(self, other: "_Stretch") -> float:
-        """Give the share of transitions that would have to join other joints to match `other`."""
-        mine, theirs = (each._pairs / max(each._pairs.sum(), 1) for each in (self, other))
-        return float(np.abs(mine - theirs).sum() / 2)
+    def differs_from(self, other: "_Stretch") -> bool:
+        """Say whether more of the transitions join other joints than chance explains."""
+        n, m = (max(each._pairs.sum(), 1) for each in (self, other))
+        moved = np.abs(self._pairs / n - other._pairs / m).sum() / 2
+        return bool(moved > min(CHANCE * math.sqrt(1 / n + 1 / m), CLEAR_CHANGE))
 
     def moving(self) -> Vector:
         """Give rows of time, saving and ceiling over each `REGAIN_TRANSITIONS` in a row."""

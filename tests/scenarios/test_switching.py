@@ -137,6 +137,12 @@ def test_the_other_tasks_hold_their_budgets(name):
 
 
 @pytest.mark.slow
+def test_a_user_whose_moves_differ_by_chance_alone_has_nothing_to_regain():
+    result = switching(seed=201, **UNPAIRED, **{"events.change.severity": 0})
+    assert "nothing to regain" in result.budget("switching.regain").reason
+
+
+@pytest.mark.slow
 def test_a_user_who_moves_at_random_saves_nothing_beyond_noise():
     result = switching(**SCORED, **{"behaviour.task": "random"})
     assert result.metrics["switching.saving"] < 0.03
