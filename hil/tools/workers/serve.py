@@ -1,6 +1,7 @@
 """A worker process. It answers calls, one after another, and ends when its input does."""
 
 import faulthandler
+import gc
 import importlib
 import json
 import os
@@ -60,6 +61,10 @@ def main(preloaded: list[str]) -> None:
         send({"reply": answer(**call)})
         faulthandler.cancel_dump_traceback_later()
         armed_until_s = 0.0
+        # A run leaves few objects in cycles, but large ones, which Python would let pile up.
+        gc.collect()
+        if not gc.get_freeze_count():
+            gc.freeze()  # what the first call imported stays, and need not be searched again
 
 
 if __name__ == "__main__":
