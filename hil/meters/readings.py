@@ -107,12 +107,19 @@ def unheeded(evidence: Evidence) -> dict[str, str]:
     setup, times_s, found = evidence.setup, evidence.trace["time"], {}
     rate_hz, faults = setup.scenario.rate, injected(evidence)
     for name, (driven, shown) in setup.robot.responds.items():
-        judged = _met(driven, evidence)
+        responded = _met(shown, evidence)
+        # An event on the whole robot may hold back any part that events act on, if it ever worked.
+        is_part = any(name in kind.targets for kind in setup.robot.events.values())
+        targets = (name, None) if is_part and responded.any() else (name,)
+        hindering = (each for each in evidence.events if each.hinders and each.target in targets)
+        judged = _met(driven, evidence) & ~_during(hindering, times_s)
+        for each in evidence.incidents:  # a shutdown is judged as such
+            if each.kind == "shutdown" and each.name == name:
+                judged[np.searchsorted(times_s, each.at_s) :] = False
         for position in {setup.find(each) for each in expression.names(shown)}:
             if position is not None:
                 judged &= ~_during(faults.get(position, ()), times_s)
                 judged &= ~evidence.trace.stale(position)
-        responded = _met(shown, evidence)
         starts, counts = _stretches(responded[1:], judged & ~responded)
         if counts.max() >= _dead_after(len(times_s), rate_hz):
             found[name] = (

@@ -10,7 +10,7 @@ from hil.emulators.device import Device, Emulation
 from hil.errors import InputError
 from hil.robot import Finding, Motors, Robot, Simulation
 from hil.robots.servo_robot import lerobot
-from hil.robots.servo_robot.description import Description
+from hil.robots.servo_robot.description import Description, Joint
 from hil.robots.servo_robot.events import events_of
 from hil.robots.servo_robot.fitting import fitting_of
 
@@ -18,6 +18,7 @@ COOL_C = 45
 FOLDING = "folding"  # a signal by which a behaviour tells the alarm that its poses are unusual
 DRIVEN = 0.2  # a velocity in rad/s, or a goal's distance in rad, that must move a joint
 NEAR_LIMIT_RAD = 0.15
+TURNING_RAD_S = 0.02  # a joint that is driven and creeps more slowly than this does not respond
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,6 +28,7 @@ class ServoRobot(Robot):
 
 def servo_robot(description: Description) -> ServoRobot:
     temperatures = ", ".join(f"{joint}_temperature" for joint in description.names)
+    driven = {joint.name: _driven(joint, description) for joint in description.joints}
     return ServoRobot(
         description=description,
         name=description.name,
@@ -41,7 +43,12 @@ def servo_robot(description: Description) -> ServoRobot:
         fitting=fitting_of(description),
         logs=lerobot.formats(description),
         motors=Motors(resting=FOLDING),
-        never_still=_never_still(description),
+        never_still={f"{name}_angle": condition for name, condition in driven.items()},
+        responds={
+            joint.name: (driven[joint.name], f"abs({joint.name}_speed) > {TURNING_RAD_S}")
+            for joint in description.joints
+            if joint.max_speed > DRIVEN  # a slower joint's speed may read 0
+        },
     )
 
 
@@ -52,17 +59,19 @@ def description_of(robot: Robot, user: str) -> Description:
     return robot.description
 
 
-def _never_still(description: Description) -> dict[str, str]:
-    conditions = {}
-    for joint in description.joints:
-        angle, driven = f"{joint.name}_angle", f"abs({joint.name}_velocity) > {DRIVEN}"
-        if not joint.wheel:
-            if description.control == "position":  # a loaded joint sags, short of its goal
-                driven = f"abs({joint.name}_goal - {angle}) > {2 * DRIVEN}"
-            low, high = joint.low + NEAR_LIMIT_RAD, joint.high - NEAR_LIMIT_RAD
-            driven += f" and {low:.3f} < {angle} < {high:.3f}"
-        conditions[angle] = driven
-    return conditions
+def _driven(joint: Joint, description: Description) -> str:
+    """Give the condition that a joint is told to go where it can, as it can away from a limit."""
+    angle, asked, least = f"{joint.name}_angle", f"{joint.name}_velocity", DRIVEN
+    if joint.wheel:
+        return f"abs({asked}) > {least}"
+    if description.control == "position":  # a loaded joint sags, short of its goal
+        asked, least = f"{joint.name}_goal - {angle}", 2 * DRIVEN
+    low, high = joint.low + NEAR_LIMIT_RAD, joint.high - NEAR_LIMIT_RAD
+    up, down = (
+        f"{asked} > {least} and {angle} < {high:.3f}",
+        f"{asked} < {-least} and {angle} > {low:.3f}",
+    )
+    return f"({up}) or ({down})"
 
 
 def _simulate(

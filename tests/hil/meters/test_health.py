@@ -1,5 +1,6 @@
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 import hil
@@ -157,6 +158,41 @@ def test_an_arm_whose_elbow_overloads_fails():
     result = hil.run("arm-stall", duration="20 s", overrides=settings)
     assert failed(result) == ["health.actuators"]
     assert "elbow shut down" in result.budget("health.actuators").reason
+
+
+SWEEPING = {"robot": "so-101", "rate": "10 Hz", "duration": "3 min", "behaviour": "scenarios:Sweep"}
+
+
+def test_a_joint_that_only_creeps_does_not_respond():
+    world = {"frictions": {"elbow_flex": 20}, "drive_limits": {"elbow_flex": 0.05}}
+    result = hil.run(hil.Scenario(**SWEEPING, world=world, questions=[]))
+    assert failed(result) == ["health.actuators"]
+    assert "elbow_flex was driven" in result.budget("health.actuators").reason
+
+
+@pytest.mark.parametrize("control", ["velocity", "position"])
+@pytest.mark.parametrize(("asked", "ill"), [(1, True), (-1, False)])
+def test_a_joint_that_lies_on_its_limit_must_leave_it_when_told_to(
+    asked, ill, control, monkeypatch
+):
+    from hil.robots.servo_robot.simulated import SimulatedServoRobot
+
+    def observe(model, now_s):
+        seen, names = sound(model, now_s), [each.name for each in model.channels]
+        seen.values[[names.index("elbow_flex_angle"), names.index("elbow_flex_speed")]] = -1.69, 0
+        return seen
+
+    def act(model, action):
+        sent = np.array(obey(model, action))
+        sent[2] = 2 * asked
+        return sent
+
+    sound, obey = SimulatedServoRobot.observe, SimulatedServoRobot.act
+    monkeypatch.setattr(SimulatedServoRobot, "observe", observe)
+    monkeypatch.setattr(SimulatedServoRobot, "act", act)
+    settings = {"robot.control": control, "duration": "40 s", "behaviour.joints": "wrist_roll"}
+    result = hil.run(hil.Scenario(**SWEEPING, questions=[]), overrides=settings)
+    assert ("elbow_flex was driven" in result.budget("health.actuators").reason) == ill
 
 
 @pytest.mark.parametrize(("deaf", "drive"), [(True, 10), (True, 0), (False, 5)])
