@@ -38,6 +38,7 @@ def _run(job: Job) -> Trial:
         wait_to_cool(job.bench, setup, job.cool, job.cool_within_s, caller.alive)
     out = Path(job.out) if job.out else None
     result = runner.run(scenario, bench=job.bench, out=out, progress=progress)
+    used_files.tell_missing()
     status: Status = "crashed" if result.verdict == "aborted" else result.verdict
     if result.bench_failed and result.bench != "sim":
         status = "bench"

@@ -198,6 +198,30 @@ def test_no_outcome_is_reused_after_a_file_that_a_run_used_has_changed(file, set
         stress(path, runs=1, overrides=settings, out=Path("out"))
 
 
+SOUGHT = {
+    "gain.txt": "import pathlib; pathlib.Path('gain.txt').exists()",
+    "tuned.txt": "try: open('tuned.txt')\nexcept OSError: pass",
+    "tuned.py": "try: import tuned\nexcept ImportError: pass",
+    "inner/__init__.py": "import inner",
+}
+
+
+@pytest.mark.parametrize("file", SOUGHT)
+def test_no_outcome_is_reused_after_a_file_that_a_run_sought_has_appeared(file, monkeypatch):
+    Path("inner.py").touch()
+    Path("outer.py").write_text(f"from support.toy import Steady\n{SOUGHT[file]}\n")
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    path, settings = planted.write(Path(), planted.NEVER_BROKEN), {"behaviour": "outer:Steady"}
+    settings["stress.ranges"] = {}
+    stress(path, runs=1, overrides=settings, out="out")
+    Path("unrelated.txt").touch()
+    assert stress(path, runs=1, overrides=settings, out="out").resumed == 1
+    Path(file).parent.mkdir(exist_ok=True)
+    Path(file).touch()
+    with pytest.raises(hil.InputError, match=f"from before .*{file} changed"):
+        stress(path, runs=1, overrides=settings, out="out")
+
+
 def test_shrinking_keeps_the_learner_that_failed():
     ranges = {"learner.step_size": [0.2, 0.3], "world.period_s": [3, 4]}
     settings = {"stress": {"ranges": ranges}, "duration": "20 s", "budgets.nmsre.soon.max": 0}
