@@ -136,6 +136,8 @@ def repeat(
     failed = [each.name for each in result.checks if each.status == "fail"] if result else []
     if failed and recording.complete:
         notes = [*notes, f"The recorded run failed on {', '.join(failed)}."]
+    if whole and recording.unfinished:
+        notes = [*notes, f"Only its start is judged, and {recording.unfinished}."]
     # The default questions of a run with events are recorded with the names that they were given.
     now, then = with_watched(scenario, log.robot).table(), recorded.table()
 

@@ -59,6 +59,8 @@ class Recording:
             lost, ticks = self.lost_ticks, self.result.ticks
             return f"the recording is damaged: {lost:,} of its {ticks:,} ticks are lost"
         how = f"ended early ({self.result.error})" if self.result else "was cut off"
+        if self.log.ticks >= self.scenario.ticks:
+            return f"the recorded run {how}, after its last tick and before its verdict"
         held = show(self.log.ticks / self.log.rate_hz, "s")
         return f"the recorded run {how}: it holds {held} of {show(self.scenario.duration, 's')}"
 

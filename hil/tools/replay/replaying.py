@@ -1,6 +1,6 @@
 """`hil replay`: the learner again, on what a robot once sent."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,7 @@ from hil.recording.log import Log
 from hil.results import Progress
 from hil.results.result import Result
 from hil.scenario import keys, robot_key
+from hil.scenario.events import Event
 from hil.scenario.loading import load
 from hil.scenario.schema import Scenario
 from hil.tools.replay import vetting
@@ -63,11 +64,20 @@ def _from_recording(
         notes.append(_instead(recording.ticks, log, asked))
     table = recorded.table()
     kept = {key: table[key] for key in (*RECORDED_KEYS, "seed", "duration")}
+    kept["events"] = [*kept["events"], *_never_due(asked, recorded.events, recorded.duration)]
     scenario = load(asked, kept | overrides)
     if scenario.rate != log.rate_hz:
         raise InputError(f"{log.name} was recorded at {log.rate_hz:g} Hz, not {scenario.rate:g} Hz")
     scenario, playback = repeat(recording, scenario, notes)
     return scenario, playback, [Fidelity(recording)] if scenario.ticks == recording.ticks else []
+
+
+def _never_due(asked: Scenario, recorded: Sequence[Event], end_s: float) -> list[dict[str, Any]]:
+    """Give the events that the recording lacks, put off past its end, so that they are missed."""
+    had = {(event.label, event.do) for event in recorded}
+    stated = zip(asked.events, asked.table()["events"], strict=True)
+    late = {"at": f"{end_s + 1!r} s"}
+    return [table | late for event, table in stated if (event.label, event.do) not in had]
 
 
 def _refuse_unvetted(recorded: Scenario, overrides: dict[str, Any], log: Log) -> None:
@@ -90,6 +100,8 @@ def _from_foreign(
     log = foreign.read(load(asked, overrides).rate)
     kept: dict[str, Any] = {"events": [], "duration": f"{log.ticks / log.rate_hz!r} s"}
     kept["robot"] = foreign.named
+    if given is not None:
+        kept["events"] = _never_due(asked, (), log.ticks / log.rate_hz)
     if given is None:
         budgets = asked.table()["budgets"]
         timed = {each.name for each in Timing.metrics if each.timing and not each.needs}

@@ -68,6 +68,23 @@ def test_a_zeroed_tail_leaves_the_chunks_before_it(original, tmp_path, into):
     assert (result.verdict, result.ticks) == ("error", chunk_ticks(data, spans, tmp_path)[2])
 
 
+def test_the_start_of_a_killed_run_can_pass_but_says_what_it_is_from(original, tmp_path):
+    data, spans, _ = original
+    (tmp_path / "run.mcap").write_bytes(data[: spans[2][0]])
+    result = hil.replay(tmp_path, overrides={"duration": "10 s"})
+    assert result.passed
+    assert any("the recorded run was cut off" in note for note in result.notes)
+
+
+def test_a_replay_fails_a_scenario_whose_event_the_recording_lacks(original, tmp_path):
+    (tmp_path / "run.mcap").write_bytes(original[0])
+    path = toy.write(tmp_path, f'{EVENT}[[events]]\ndo = "muffle"\nname = "again"\nat = "9 s"\n')
+    result = hil.replay(tmp_path, scenario=path)
+    assert (result.verdict, len(result.events)) == ("fail", 1)
+    assert result.budget("health.events").reason == "the event again never happened"
+    assert hil.replay(tmp_path, scenario=path, overrides={"budgets.health.events": False}).passed
+
+
 def test_damage_to_the_index_loses_nothing_and_to_the_result_is_noticed(original, tmp_path):
     data = original[0]
     (tmp_path / "run.mcap").write_bytes(data[:-200].ljust(len(data), b"\0"))
