@@ -70,7 +70,10 @@ class LoadedLearner:
             self._alarm_needs.append(self._readings_in(texts))
         resting = [] if watch.resting is None else [names[watch.resting]]
         self.channels_to_alarm = self._readings_in(chain(resting, *self._alarm_needs))
-        self._wanted = tuple(dict.fromkeys((*self.channels_to_learn, *self.channels_to_alarm)))
+        # A learner of the user's own may look at `tick.action` without naming it in `reads`.
+        actions = setup.action_columns if scenario.learner.use else ()
+        wanted = (*self.channels_to_learn, *self.channels_to_alarm, *actions)
+        self._wanted = tuple(dict.fromkeys(wanted))
         self._absent: set[str] = set()  # of those, at the last step
         self._last_good = np.full(len(self._columns), np.nan)
         self._keys: Set[str] = set()  # of the readings then

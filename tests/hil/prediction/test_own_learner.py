@@ -1,5 +1,6 @@
 """A learner under `learner.use`: what it is handed, and that it is measured like ours."""
 
+import runpy
 import subprocess
 import sys
 from pathlib import Path
@@ -222,6 +223,8 @@ class OwnSuffix(Plain):
     reads = "WAVE"
     def save(self, path): np.save(f"{path}.npy", self.weights * 2)
     def load(self, path): self.weights = np.load(f"{path}.npy")
+class Acting(OwnSuffix):
+    def step(self, tick, signals, learn=True): return np.full(len(signals), tick.action[0])
 class NumPySuffix(OwnSuffix):
     reads = ("Action.Drive", "wave", "time")
     def load(self, path): self.weights = np.load(path)
@@ -241,6 +244,14 @@ def shaped(path):
     return lambda name, out=None, **settings: hil.run(
         path, duration="12 s", overrides={"learner.use": f"shapes:{name}"} | settings, out=out
     )
+
+
+def test_a_loaded_learner_gets_an_action_that_its_reads_leave_out(shaped, tmp_path):
+    shaped("Acting", tmp_path / "run", **{"learner.save": True})
+    kind = runpy.run_path(str(tmp_path / "shapes.py"))["Acting"]
+    model = hil.load_learner(tmp_path / "run", use=kind)
+    assert model.step({"wave": 1, "action.drive": 0.25}, learn=False) == {"soon": 0.25}
+    assert np.isnan(model.step({"wave": 1}, learn=False)["soon"])
 
 
 def test_an_answer_may_be_a_column_a_row_or_a_lone_number(shaped):
