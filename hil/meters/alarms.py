@@ -15,6 +15,7 @@ from hil.meters.recovery import NEVER, Response
 from hil.prediction.alarm import Watch
 from hil.scenario.events import CHANGE
 from hil.setup import Setup
+from hil.units import show
 
 LONGEST_ALARM_S = 60.0  # then it counts again, or one that never stopped would be a single alarm
 FADING_S = 30.0  # after a change, for the surprise of an effort to die away
@@ -147,7 +148,10 @@ class Alarms(_Record):
         if not np.isfinite(self.greatest).any():
             return self._why_unarmed()
         if not np.isfinite(self.greatest[self.times_s <= response.asked_s]).any():
-            return "it came before `surprise.after`"
+            after = show(self.settings.after, "s")
+            return (
+                f"it came before the alarm was armed; start it later than `surprise.after`, {after}"
+            )
         return "surprise never flagged it"
 
     def _why_unarmed(self) -> str:

@@ -61,6 +61,8 @@ def learner_named(settings: LearnerSettings) -> str:
     own = {} if settings.use else {"step_size": settings.step_size, "lam": settings.lam}
     parts = [settings.use or settings.method]
     parts += [f"{key} = {value}" for key, value in (own | settings.options).items()]
+    if settings.broken:
+        parts.append(f"broken on purpose: {settings.broken}")
     if settings.load:
         parts.append(f"from {settings.load}")
     if not settings.learning:

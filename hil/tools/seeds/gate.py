@@ -69,6 +69,9 @@ def judge(result: Result, before: Baseline, after: Baseline, settings: Gate) -> 
         result.notes.append(changes.at_common_level(common))
     if new := [n for n, s in after.metrics.items() if s.budgeted and n not in before.metrics]:
         result.notes.append(f"Not in the baseline, and so not compared: {', '.join(new)}.")
+    budgeted = {name for name, spread in after.metrics.items() if spread.budgeted}
+    if gone := [n for n, s in before.metrics.items() if s.budgeted and n not in budgeted]:
+        result.notes.append(f"No longer budgeted, and so not compared: {', '.join(gone)}.")
     if (before.bench, before.duration_s) != (after.bench, after.duration_s):
         result.notes.append(f"The baseline ran on {before.bench} for {before.duration_s:g} s.")
     if found:

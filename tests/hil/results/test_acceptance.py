@@ -81,6 +81,14 @@ def test_the_page_of_a_folder_has_failures_first_and_links_to_each_run(tmp_path)
             write_overview(folder)
 
 
+def test_the_page_of_a_folder_owns_up_to_a_broken_learner_and_a_check_that_was_off(tmp_path):
+    settings = {"learner.broken": "persistence", "budgets.health.link": False}
+    hil.run(toy.write(tmp_path), duration="5 s", overrides=settings, out=tmp_path / "day" / "one")
+    page = write_overview(tmp_path / "day").read_text()
+    assert "broken on purpose: persistence" in page
+    assert "not checked: health.link" in page
+
+
 def test_the_page_of_a_folder_counts_what_every_command_leaves(tmp_path):
     path, day = toy.write(tmp_path), tmp_path / "day"
     runs = [hil.run(path, duration="5 s", seed=n, out=day / str(n)) for n in (0, 1)]

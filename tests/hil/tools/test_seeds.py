@@ -152,6 +152,13 @@ def test_the_gate_fails_a_worse_learner_and_reports_a_better_one(six):
     assert hil.compare("worse", result.folder, limits={"change.nmsre.soon": 0}).verdict == "pass"
 
 
+def test_the_gate_names_a_budget_that_has_been_dropped(six):
+    path, result = six
+    settings = SHORT | {"budgets.nmsre.soon": False, "budgets.questions.diverged.max": 0}
+    notes = hil.run(path, baseline=result.folder, jobs=1, overrides=settings).notes
+    assert "No longer budgeted, and so not compared: nmsre.soon." in notes
+
+
 @pytest.mark.parametrize(
     ("change", "options", "message"),
     [
