@@ -49,7 +49,7 @@ def test_the_lowest_versions_that_we_allow_work(tmp_path):
     pins = [each.replace(">=", "==") for each in project["dependencies"] if "pybullet" not in each]
     run(sys.executable, "-m", "venv", "venv", cwd=tmp_path)
     programs = tmp_path / "venv" / "bin"
-    run(programs / "pip", "install", ROOT, "hypothesis", *pins, cwd=tmp_path)
+    run(programs / "pip", "install", ROOT, "hypothesis", "mcap-ros2-support", *pins, cwd=tmp_path)
     assert "SCENARIO" in run(programs / "hil", "run", "--help", cwd=tmp_path)
     assert "PASS" in run(programs / "hil", "run", "stall", cwd=tmp_path)
     for part in ("tests", "examples", "pyproject.toml"):
