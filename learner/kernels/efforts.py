@@ -17,6 +17,9 @@ The pace is the sum of the speeds' sizes over the last window, and f is the shar
 outside the range seen. A model that has seen one pace misjudges another, so f excuses an effort
 that is greater at a faster pace, or less at a slower one. It is otherwise 0, since a trapped robot
 is slower for more effort, and a lifted one faster for less.
+
+While the latest pace is well below any seen, the first window leaves P out of r for an effort that
+is greater than predicted. Little has been seen of such motion, but it is what a jam looks like.
 """
 
 import math
@@ -33,6 +36,7 @@ MEMORY_S = 3600.0  # of the weights, so that they follow wear and a draining bat
 SLIGHT = 0.02  # a joint whose motion takes less effort than this counts as still
 FAMILIAR = 0.25, 0.02  # motion is judged up to this share of the range seen, plus this, beyond it
 NEW_PACE = 2.0  # at a pace 5% beyond any before, an effort's usual error is 10% of it or more
+SLOWED = 0.8  # of the least pace seen
 BRIEF_S, SETTLING_S = 0.35, 2.0  # a longer break is followed by as long a wait, up to the second
 WITHHELD_S = 30.0  # how long an alarm at the threshold stops learning; it grows with the square
 
@@ -281,13 +285,18 @@ def _judge(
         leverage = _dot(mean[:d], mean[width:])
         doubt = min(max(window["doubt"] * frames * leverage, 0.0), window["most_doubt"])
         youth = 1 + window["youth"] * frames / max(counts[_SCALED], 1.0)
+        slowed = k == 0 and _pace(state, first[width:]) < SLOWED * paces[1]
         for i in range(width - d):
             r = kept[width + k * (width - d) + i] = mean[width + d + i] / math.sqrt(1 + doubt)
             usual = variances[k, i] * youth + window["floor"] ** 2
             usual += (window["share"] * mean[d + i]) ** 2
             usual += (window["stiction"] * mean[2 * width + i] ** 2) ** 2
-            if faster and faster * r * _dot(model[:, d + i], mean[width:]) > 0:
-                usual += (NEW_PACE * faster * mean[d + i]) ** 2
+            if faster or slowed:
+                harder = r * _dot(model[:, d + i], mean[width:])
+                if faster * harder > 0:
+                    usual += (NEW_PACE * faster * mean[d + i]) ** 2
+                if slowed and harder > 0:
+                    r = mean[width + d + i]
             if armed:
                 surprise[i] = max(surprise[i], abs(r) / (window["unit"] * math.sqrt(usual)))
 

@@ -3,6 +3,7 @@
 import pytest
 
 import hil
+from scenarios import Sweep
 
 SEEDS = range(100, 120)
 OF_LEARNING = {
@@ -11,8 +12,12 @@ OF_LEARNING = {
     "arm-stall": {"recovery.stall", "error.ratio.stall"},
 }
 NO_TIMING = {"budgets.tick.compute.p99": False}
-# As it stands, `suspension` never overheats the motors.
-HARD_WORK = {"world": {"motor_temperature": 70, "drag": 4, "mass_kg": 8}, "behaviour.speed": 25}
+# As it stands, `suspension` never overheats the motors. In the pen, so heavy a model creeps while
+# it rests until its tail catches on a wall, which is a true alarm.
+HARD_WORK = {
+    "world": {"motor_temperature": 70, "drag": 4, "mass_kg": 8, "walls": False},
+    "behaviour.speed": 25,
+}
 
 
 def failed(result):
@@ -87,6 +92,19 @@ def test_a_robot_that_stays_stalled_after_its_release_gives_no_false_alarm(seed)
     result = hil.run("stall", seed=seed, overrides=NO_TIMING)
     (alarms,) = (each for each in result.exhibits if each.title == "Alarms")
     assert len(alarms.rows) == 1
+    assert result.metrics["surprise.false_alarms"] == 0
+
+
+@pytest.mark.parametrize("robot", ["so-101", "arm"])
+def test_an_arm_s_first_long_pause_gives_no_false_alarm(robot, monkeypatch):
+    sweep = Sweep.decide
+
+    def decide(self, tick):
+        return 0 * tick.action if 100 < tick.time_s < 115 else sweep(self, tick)
+
+    monkeypatch.setattr(Sweep, "decide", decide)
+    settings = {"rate": "20 Hz", "duration": "130 s", "behaviour": "scenarios:Sweep"}
+    result = hil.run(hil.Scenario(robot=robot, questions=[], **settings))
     assert result.metrics["surprise.false_alarms"] == 0
 
 
