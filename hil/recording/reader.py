@@ -3,7 +3,7 @@
 import json
 import mmap
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -12,6 +12,7 @@ from typing import IO, Any
 import numpy as np
 from mcap import records
 
+from hil.driver import Channel
 from hil.errors import InputError
 from hil.files import checked, folded, one_of
 from hil.meter import Incident
@@ -22,7 +23,7 @@ from hil.results.provenance import Device
 from hil.results.result import Result
 from hil.robot import LogFormat, Motors, Robot
 from hil.robots import ROBOTS, robot_named
-from hil.scenario import robot_key
+from hil.scenario import expression, robot_key
 from hil.scenario.events import Occurrence
 from hil.scenario.schema import MAX_TICKS, Scenario
 from hil.units import show
@@ -93,7 +94,7 @@ class ForeignLog:
     def read(self, rate_hz: float | None) -> Log:
         readings = self.format.read(self.path, rate_hz, self.units)
         robot = robot_named(self.named)
-        robot = replace(robot, channels=readings.channels or robot.channels)
+        robot = _with_only(readings.channels, robot) if readings.channels else robot
         return Log(name=str(self.path), robot=robot, **vars(readings))
 
 
@@ -252,6 +253,17 @@ def _outcome(record: records.McapRecord) -> stored.Outcome | None:
     if isinstance(record, records.Attachment) and record.name == stored.OUTCOME:
         return stored.Outcome.model_validate(_json(record.data))
     return None
+
+
+def _with_only(channels: Sequence[Channel], robot: Robot) -> Robot:
+    """Give the robot as a log shows it, without the checks that need a channel which it lacks."""
+    lacking = {each.name for each in robot.channels} - {each.name for each in channels}
+    responds = {
+        name: tests
+        for name, tests in robot.responds.items()
+        if all(lacking.isdisjoint(expression.names(test)) for test in tests)
+    }
+    return replace(robot, channels=tuple(channels), responds=responds)
 
 
 def _robot(header: stored.Header) -> Robot:
