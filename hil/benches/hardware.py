@@ -1,6 +1,7 @@
 """The benches that run on the wall clock: a real robot, or an emulator in its place."""
 
 import contextlib
+import os
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -12,9 +13,10 @@ from hil.benches.rigs.hardware import make_rig
 from hil.benches.rigs.physics import PhysicsRig
 from hil.benchfile import read_bench_file
 from hil.driver import Driver
+from hil.emulators import registry
 from hil.emulators.device import Emulation
 from hil.emulators.process import Emulator
-from hil.emulators.registry import emulated_ports
+from hil.emulators.remote import connected
 from hil.errors import RobotMissingError
 from hil.files import checked
 from hil.results.provenance import Device
@@ -39,6 +41,7 @@ def file_bench(path: Path, robot: Robot) -> Iterator[Bench]:
     """Wait for the bench's lock, and hold it until the block ends and the driver is closed.
 
     The file is locked for its rig's sake, and the port because another file may name it too.
+    Nobody can lay hands on an emulator, so it carries out events itself unless the file has a rig.
     """
     bench = read_bench_file(path)
     driver = bench.driver(robot)
@@ -50,15 +53,18 @@ def file_bench(path: Path, robot: Robot) -> Iterator[Bench]:
         for name in {identity(name): name for name in names}.values():
             stack.enter_context(locked(name))
         stack.callback(driver.close)
-        device: Device = "emulator" if is_emulated(path, robot) else "hardware"
+        address = _emulator_at(bench.port(robot))
+        if address and not bench.rig and os.access(address, os.W_OK):
+            rig = PhysicsRig(stack.enter_context(connected(address)).disturb)
+        device: Device = "emulator" if address else "hardware"
         rig = _with_own_events(rig, driver)
         yield Bench(str(path), driver, rig, True, device=device, remarks=bench.notes)
 
 
-def is_emulated(path: Path, robot: Robot) -> bool:
-    """Say whether a bench file's port is that of an emulator that is running on this machine."""
-    port = read_bench_file(path).port(robot)
-    return port is not None and identity(port) in map(identity, emulated_ports())
+def _emulator_at(port: str | None) -> Path | None:
+    """Give the socket of the emulator on this machine that has this port, if there is one."""
+    sockets = {identity(name): address for name, address in registry.running().items()}
+    return None if port is None else sockets.get(identity(port))
 
 
 def _with_own_events(rig: Rig, driver: Driver) -> Rig:

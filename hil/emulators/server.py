@@ -2,7 +2,6 @@
 
 import contextlib
 import json
-import os
 import signal
 import sys
 import time
@@ -10,6 +9,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from hil import link
+from hil.emulators.clients import Clients
 from hil.emulators.device import Device, Emulation
 from hil.emulators.line import Line, LineFaults
 from hil.emulators.ports import PseudoTerminal, TcpPort
@@ -19,16 +19,13 @@ from hil.files import checked
 from hil.rig import Disturbance
 
 MAX_CATCH_UP_S = 0.1
-MAX_REQUEST_BYTES = 1_000_000
-STDIN = 0
 
 
 class Server:
-    """Besides the port, it takes requests on standard input and answers on standard output.
+    """Besides the port, it takes requests, with the method under "do" and its arguments beside it.
 
-    Each is one line of JSON, with the method under "do" and its arguments beside it. If the
-    process is held up for long, the robot's time stands still rather than leaping, so that a busy
-    machine does not run out a watchdog or drive the robot into a wall.
+    If the process is held up for long, the robot's time stands still rather than leaping, so that
+    a busy machine does not run out a watchdog or drive the robot into a wall.
     """
 
     def __init__(self, make: Callable[[Emulation], Device], emulation: Emulation) -> None:
@@ -41,24 +38,24 @@ class Server:
         for number in (signal.SIGTERM, signal.SIGHUP):
             signal.signal(number, lambda number, _: sys.exit(128 + number))
         signal.signal(signal.SIGTTIN, signal.SIG_IGN)  # or a background job would be suspended
-        control, pending = [STDIN], b""
         with (
             contextlib.closing(self),
-            registered(self.port.name),
+            registered(self.port.name) as listener,
+            # A run that is killed in the middle of an event must not leave it to the next.
+            contextlib.closing(
+                Clients(listener, self._answer, lambda: self.disturb([]))
+            ) as clients,
             contextlib.suppress(BrokenPipeError),
         ):
             print(self.port.name, flush=True)
-            while control or not tied:
+            while not (tied and clients.input_ended):
                 due_s = min((self._steps + 1) * self._device.step_s, self._line.next_due_s)
-                wait_s = max(0.0, due_s - self._now_s())
-                ready = link.ready(control + self.port.descriptors, wait_s)
-                self._turn([descriptor for descriptor in ready if descriptor not in control])
-                if control and STDIN in ready:
-                    data = _read_control()
-                    *requests, pending = (pending + data)[-MAX_REQUEST_BYTES:].split(b"\n")
-                    for request in filter(bytes.strip, requests):
-                        print(json.dumps(self._answer(request)), flush=True)
-                    control = control if data else []
+                asking = clients.descriptors
+                ready = link.ready(asking + self.port.descriptors, max(0.0, due_s - self._now_s()))
+                self._turn([descriptor for descriptor in ready if descriptor not in asking])
+                for descriptor in asking:
+                    if descriptor in ready:
+                        clients.serve(descriptor)
 
     def settings(self) -> dict[str, Any]:
         return {"port": self.port.name, **self._device.settings()}
@@ -138,10 +135,3 @@ class Server:
                 return methods[name](**request) or {}
         except (HilError, TypeError, RecursionError) as error:
             return {"error": str(error)}
-
-
-def _read_control() -> bytes:
-    try:
-        return os.read(STDIN, MAX_REQUEST_BYTES)
-    except OSError:
-        return b""

@@ -1,5 +1,6 @@
 """`hil emulate`: serve one robot in this process, until it is interrupted."""
 
+import hashlib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -13,8 +14,6 @@ from hil.errors import InputError
 from hil.files import checked, spelling
 from hil.robots import robot_given
 from hil.scenario import keys
-
-SAVED_HEADING = "# Written by `hil emulate --save`, which will overwrite it.\n"
 
 
 def emulate(
@@ -48,9 +47,21 @@ def emulate(
 
 
 def _save(path: Path, tables: Mapping[str, Any]) -> None:
+    """Replace only a file that is as this function left it, since people adapt them to robots."""
     try:
-        if path.exists() and not path.read_bytes().startswith(SAVED_HEADING.encode()):
-            raise InputError(f"--save {path}: the file exists, and is not an emulator's")
-        path.write_text(SAVED_HEADING + tomli_w.dumps(tables), encoding="utf-8")
+        if path.exists():
+            saved = path.read_bytes()
+            if saved != _signed(saved.partition(b"\n")[2]):
+                raise InputError(
+                    f"--save {path}: the file exists, and is not as an emulator saved it. "
+                    "Delete it, or give another name"
+                )
+        path.write_bytes(_signed(tomli_w.dumps(tables).encode()))
     except OSError as error:
         raise InputError(f"--save {path}: {error.strerror}") from None
+
+
+def _signed(tables: bytes) -> bytes:
+    digest = hashlib.sha256(tables).hexdigest()[:8]
+    heading = f"# `hil emulate --save` may overwrite this until it is edited. Checksum: {digest}\n"
+    return heading.encode() + tables

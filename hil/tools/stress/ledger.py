@@ -19,8 +19,8 @@ from hil.recording import folders
 from hil.results.provenance import Tested
 from hil.tools.stress.outcome import StressOutcome
 from hil.tools.stress.record import FAILURES_FOLDER
+from hil.tools.trials.listed_files import hash_of
 from hil.tools.trials.trial import Trial
-from hil.tools.trials.used_files import hash_of
 
 LEDGER_FILE, CAMPAIGN_FILE, LOCK_FILE = "runs.jsonl", "campaign.json", ".lock"
 

@@ -11,7 +11,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hil.benches.hardware import file_bench, is_emulated
+from hil.benches.hardware import file_bench
 from hil.emulators.device import Emulation
 from hil.emulators.line import Line, LineFaults
 from hil.emulators.process import Emulator
@@ -143,11 +143,16 @@ def test_an_emulator_that_is_held_up_costs_stale_readings_and_no_leap(emulate, c
     tick_until(driver, lambda seen: fresh(seen) and seen.values[0] > 0.15, turn)
 
 
+def device_of(path):
+    with file_bench(path, ROBOT) as bench:
+        return bench.device
+
+
 @pytest.mark.parametrize("tcp", [None, 0])
 def test_a_bench_file_is_known_to_be_an_emulators_only_while_that_runs(tmp_path, tcp):
     with Emulator(ROBOT, Emulation(tcp=tcp)) as emulator:
         emulator.robot = ROBOT
         bench = write_bench(tmp_path / "lab.toml", emulator)
-        assert is_emulated(bench, ROBOT)
-        assert not is_emulated(write_bench(tmp_path / "real.toml", emulator, port="x"), ROBOT)
-    assert not is_emulated(bench, ROBOT)
+        assert device_of(bench) == "emulator"
+        assert device_of(write_bench(tmp_path / "real.toml", emulator, port="x")) == "hardware"
+    assert device_of(bench) == "hardware"
