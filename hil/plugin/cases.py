@@ -1,6 +1,7 @@
 """A scenario file as a collector, with a test case for its health and one for each budget."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -10,16 +11,16 @@ from filelock import FileLock
 from pydantic import BaseModel
 
 from hil.engine.plan import make_plan
-from hil.errors import HilError, printable
+from hil.errors import HilError, InputError, printable
 from hil.files import one_of
 from hil.plugin import runs
+from hil.plugin.baselines import BASELINES
 from hil.plugin.workers import shared_folder
 from hil.results.budgets import Judged
 from hil.results.result import Result
 from hil.scenario import loading
-from hil.scenario.schema import Scenario
 from hil.tools.seeds import gate
-from hil.tools.seeds.baseline import NoBaselineError
+from hil.tools.seeds.baseline import Baseline, NoBaselineError
 
 
 class RunEnding(BaseModel):
@@ -35,16 +36,18 @@ class ScenarioFile(pytest.File):
     """Its cases share one copy of the result, so that they cost no more than the budgets do."""
 
     _outcome: RunEnding | None = None
-    _baseline: Path | None = None
+    _scenario_name: str
     result: Result
 
     def collect(self) -> Iterator[pytest.Item]:
         try:
             scenario = loading.load(self.path, runs.overrides(self.config))
             plan = make_plan(scenario)  # a mistake in any file is found before any robot moves
-            lacking = self._find_baseline(scenario)
+            if baselines := self.config.stash.get(BASELINES, None):
+                baselines.collect(plan)
         except HilError as error:
             raise self.CollectError(str(error)) from None
+        self._scenario_name = scenario.name
         self.add_marker("scenario")
         # Otherwise other workers would take a budget each, and wait for the same run.
         self.add_marker(pytest.mark.xdist_group(runs.fingerprint(self.nodeid)))
@@ -52,20 +55,14 @@ class ScenarioFile(pytest.File):
         for metric in (limit.metric for limit in plan.limits if not limit.metric.default):
             name = one_of("budget", metric.name, scenario.budgets)
             yield BudgetCase.from_parent(self, name=printable(name), metric=metric.name)
-        if self._baseline or lacking:
-            case = BudgetCase.from_parent(self, name=gate.CHECK, metric=gate.CHECK)
-            case.add_marker(pytest.mark.skipif(bool(lacking), reason=printable(lacking)))
-            yield case
+        if baselines:
+            yield GateCase.from_parent(self, name=gate.CHECK, metric=gate.CHECK)
 
-    def _find_baseline(self, scenario: Scenario) -> str:
-        """A new scenario has no baseline yet. Give that as the reason to skip its gate."""
-        if path := runs.baseline_path(self.config):
-            try:
-                gate.baseline_for(scenario, path)
-            except NoBaselineError as error:
-                return str(error)
-            self._baseline = path
-        return ""
+    def baseline(self) -> Baseline | None:
+        """Give the scenario's baseline, if the job has any. Raise `InputError` if it has none."""
+        baselines = self.config.stash.get(BASELINES, None)
+        alone = self.session.isinitpath(self.path)
+        return baselines.of(self._scenario_name, named_alone=alone) if baselines else None
 
     @cached_property
     def budgets(self) -> dict[str, Judged]:
@@ -89,8 +86,11 @@ class ScenarioFile(pytest.File):
             return RunEnding.model_validate_json(file.read_bytes())
 
     def _run(self, case: pytest.Item) -> RunEnding:
+        baseline = None
+        with suppress(InputError):  # the gate's own case says why there is none
+            baseline = self.baseline()
         try:
-            result = runs.run_for(case, self.path, {"baseline": self._baseline})
+            result = runs.run_for(case, self.path, {"baseline": baseline})
         except (pytest.skip.Exception, pytest.fail.Exception) as ended:
             return RunEnding(
                 skipped=isinstance(ended, pytest.skip.Exception), reason=str(ended.msg)
@@ -133,3 +133,16 @@ class BudgetCase(ScenarioCase):
             raise pytest.skip.Exception(printable(budget.reason), _use_item_location=True)
         if budget.status != "pass":
             runs.fail(str(budget), self.parent.result)
+
+
+class GateCase(BudgetCase):
+    """Skipped for a new scenario, which has no baseline yet."""
+
+    def setup(self) -> None:
+        try:
+            self.parent.baseline()
+        except NoBaselineError as error:
+            raise pytest.skip.Exception(printable(str(error)), _use_item_location=True) from None
+        except InputError as error:
+            raise pytest.fail.Exception(printable(str(error)), pytrace=False) from None
+        super().setup()

@@ -17,6 +17,7 @@ from hil.engine.interrupts import Interrupted
 from hil.engine.plan import find_robot
 from hil.errors import BenchError, HilError, InputError, RobotMissingError, printable
 from hil.files import has_suffix, spelling
+from hil.plugin.baselines import BASELINES, Baselines
 from hil.plugin.tally import BENCH_PROPERTY, SUMMARY_PROPERTY, runs_folder
 from hil.plugin.workers import ended_with_controller, shared_folder
 from hil.recording import folders
@@ -24,7 +25,7 @@ from hil.results.result import Result
 from hil.scenario import keys, loading
 from hil.scenario.schema import Scenario
 from hil.setup import Setup
-from hil.tools.seeds import baseline, running
+from hil.tools.seeds import running
 from hil.tools.trials.trial import Waits
 
 _LIVE = pytest.StashKey[TextIO]()
@@ -37,8 +38,8 @@ def check_options(config: pytest.Config) -> None:
             config.stash[_LIVE] = os.fdopen(os.dup(2), "w", errors="replace")
             config.add_cleanup(config.stash[_LIVE].close)
         overrides(config)
-        if path := baseline_path(config):
-            baseline.read_all(path)
+        if name := config.getoption("hil_baseline"):
+            config.stash[BASELINES] = Baselines(config.invocation_params.dir / name)
     except HilError as error:
         raise pytest.UsageError(str(error)) from None
 
@@ -47,11 +48,6 @@ def overrides(config: pytest.Config) -> dict[str, Any]:
     given = {key: config.getoption(f"hil_{key}") for key in ("seed", "seeds", "duration")}
     settings = keys.parse(config.getoption("hil_set"))
     return settings | {key: value for key, value in given.items() if value is not None}
-
-
-def baseline_path(config: pytest.Config) -> Path | None:
-    name = config.getoption("hil_baseline")
-    return config.invocation_params.dir / name if name else None
 
 
 def mark(item: pytest.Item) -> None:

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Collection
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, Self
 
@@ -60,13 +61,16 @@ class Baseline(BaseModel):
         return self
 
     @classmethod
-    def of(cls, result: Result, plan: "Plan") -> Self:
-        """Leave out the compute times that have no budget, which would change on every run."""
+    def of(cls, result: Result, plan: "Plan", also: Collection[str] = ()) -> Self:
+        """Leave out the compute times that have no budget, which would change on every run.
+
+        A metric that had no value on any seed is kept if it has a budget, or is among `also`.
+        """
         judged = {each.name for each in result.budgets if each.status != "skip"}
         limits = {each.metric.name: each for each in plan.limits if each.metric.name in judged}
         metrics = {}
         for name, metric in plan.metrics.items():
-            if name in limits or (name in result.spreads and not metric.timing):
+            if name in limits or (not metric.timing and (name in result.spreads or name in also)):
                 values = result.spreads.get(name, [None] * len(result.seeds))
                 metrics[name] = Spread(
                     unit=metric.unit,
@@ -83,6 +87,10 @@ class Baseline(BaseModel):
             seeds=result.seeds,
             metrics=metrics,
         )
+
+    @property
+    def budgeted(self) -> list[str]:
+        return [name for name, spread in self.metrics.items() if spread.budgeted]
 
     def on(self, seeds: list[int], name: str) -> Vector:
         positions = {seed: position for position, seed in enumerate(self.seeds)}

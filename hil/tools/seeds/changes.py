@@ -98,7 +98,9 @@ def changes(before: Baseline, after: Baseline, names: Sequence[str]) -> list[Cha
     found = []
     for name, (old, new) in pairs.items():
         spread = after.metrics[name]
-        better = spread.better or before.metrics[name].better
+        earlier = before.metrics[name]
+        dropped = earlier.budgeted and not spread.budgeted  # its direction still holds
+        better = earlier.better if dropped else spread.better or earlier.better
         both = np.array([old, new])
         filled = int(np.isnan(both).sum())
         estimate, medians = _estimate(_filled(both, better), level), (_median(old), _median(new))

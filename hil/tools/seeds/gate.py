@@ -14,10 +14,11 @@ CHECK = "baseline.regressions"
 FEWEST_SEEDS = 5
 
 
-def baseline_for(scenario: Scenario, path: Path) -> Baseline:
+def baseline_for(scenario: Scenario, source: Path | Baseline) -> Baseline:
     """Read a scenario's baseline, and refuse one that cannot be compared with it seed by seed."""
-    baseline = read(path, scenario.name)
-    has = f"the baseline of {scenario.name} in {path} has {show_seeds(baseline.seeds)}"
+    baseline = read(source, scenario.name) if isinstance(source, Path) else source
+    where = f" in {source}" if isinstance(source, Path) else ""
+    has = f"the baseline of {baseline.scenario}{where} has {show_seeds(baseline.seeds)}"
     if len(baseline.seeds) < FEWEST_SEEDS:
         raise InputError(
             f"{has}, too few to tell a change from noise. Make it again with at least "
@@ -32,10 +33,13 @@ def baseline_for(scenario: Scenario, path: Path) -> Baseline:
 
 
 def gated(before: Baseline, after: Baseline, settings: Gate) -> list[changes.Change]:
+    """Compare each metric that has a budget in either run, so that dropping one hides nothing."""
     names = [
         name
-        for name, spread in after.metrics.items()
-        if spread.budgeted and (settings.timing or not spread.timing) and name in before.metrics
+        for name in dict.fromkeys([*after.budgeted, *before.budgeted])
+        if name in before.metrics
+        and name in after.metrics
+        and (settings.timing or not after.metrics[name].timing)
     ]
     return changes.changes(before, after, names)
 
@@ -67,11 +71,12 @@ def judge(result: Result, before: Baseline, after: Baseline, settings: Gate) -> 
         result.notes.append(f"Better than the baseline: {'; '.join(better)}.")
     if common := [each.name for each in found if each.common]:
         result.notes.append(changes.at_common_level(common))
-    if new := [n for n, s in after.metrics.items() if s.budgeted and n not in before.metrics]:
+    if new := [name for name in after.budgeted if name not in before.metrics]:
         result.notes.append(f"Not in the baseline, and so not compared: {', '.join(new)}.")
-    budgeted = {name for name, spread in after.metrics.items() if spread.budgeted}
-    if gone := [n for n, s in before.metrics.items() if s.budgeted and n not in budgeted]:
-        result.notes.append(f"No longer budgeted, and so not compared: {', '.join(gone)}.")
+    if gone := [name for name in before.budgeted if name not in after.metrics]:
+        result.notes.append(f"No longer measured, and so not compared: {', '.join(gone)}.")
+    if before.scenario != after.scenario:
+        result.notes.append(f"The baseline is that of {before.scenario}, taken to be its old name.")
     if (before.bench, before.duration_s) != (after.bench, after.duration_s):
         result.notes.append(f"The baseline ran on {before.bench} for {before.duration_s:g} s.")
     if found:

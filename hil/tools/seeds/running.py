@@ -31,7 +31,7 @@ def run(
     bench: str | Path = "sim",
     seed: int | None = None,
     seeds: int | str | Iterable[int] | None = None,
-    baseline: str | Path | None = None,
+    baseline: str | Path | Baseline | None = None,
     jobs: int | None = None,
     scheduler: str | None = None,
     duration: str | None = None,
@@ -65,7 +65,9 @@ def run(
     before = None
     if baseline is not None:
         wanted = loaded if seed is None else load(loaded, {"seeds": loaded.all_seeds})
-        before = gate.baseline_for(wanted, Path(baseline))
+        before = gate.baseline_for(
+            wanted, Path(baseline) if isinstance(baseline, str) else baseline
+        )
         loaded = load(loaded, {"seeds": before.seeds})
     return _Batch(loaded, before, progress).run(bench, jobs, scheduler, out)
 
@@ -115,9 +117,12 @@ class _Batch:
                 raise
         result = tally.result()
         result.exhibits = [exhibits.budget_table(result), *exhibits.plots(result)]
-        after = None if result.error else Baseline.of(result, tally.plan)
-        if self._before and after:
-            gate.judge(result, self._before, after, scenario.gate or Gate())
+        before = self._before
+        # On another bench, a metric may have no value only because it cannot be measured there.
+        expected = before.budgeted if before and before.bench == result.bench else ()
+        after = None if result.error else Baseline.of(result, tally.plan, expected)
+        if before and after:
+            gate.judge(result, before, after, scenario.gate or Gate())
         self._save(result, after)
         return result
 

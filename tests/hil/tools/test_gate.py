@@ -68,6 +68,12 @@ def test_counts_negative_values_and_missing_ones(before, after, finding):
     assert findings([before], [after]) == [finding]
 
 
+def test_a_dropped_budget_is_compared_in_the_direction_that_it_had():
+    before, after = baseline([[2.0] * 5], "unchanged"), baseline([[1.0] * 5])
+    after.metrics["m0"].budgeted = False
+    assert [each.finding(0.05) for each in gate.gated(before, after, Gate())] == ["worse"]
+
+
 def test_compute_times_are_left_out_unless_asked_for():
     assert findings([[1] * 5], [[2] * 5], timing=True) == []
     assert findings([[1] * 5], [[2] * 5], Gate(timing=True), timing=True) == ["worse"]
