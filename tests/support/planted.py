@@ -3,12 +3,14 @@
 import os
 import signal
 import time
+from pathlib import Path
 
 import numpy as np
 
 import learner
 from support import toy
 
+ENV = os.environ | {"PYTHONPATH": str(Path(__file__).parents[1])}  # for a command
 SCENARIO = """
 robot = "support.toy:ROBOT"
 rate = "10 Hz"
@@ -115,3 +117,7 @@ class Brittle(toy.Steady):
                 os.kill(os.getpid(), signal.SIGKILL)
             time.sleep(600)
         return np.array(super().decide(tick))
+
+
+def same(campaign, other):
+    return campaign.model_dump(exclude={"tested"}) == other.model_dump(exclude={"tested"})
