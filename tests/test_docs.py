@@ -107,9 +107,10 @@ SLOW = sorted(
 
 @pytest.mark.slow
 @pytest.mark.parametrize("command", SLOW)
-def test_long_command_runs(command):
+def test_long_command_runs(command, tmp_path):
     if "../shared" in command and not (ROOT.parent / "shared").exists():
         pytest.skip("needs outside data from ../shared")
+    command = command.replace(" runs/", f" {tmp_path}/")  # hil overwrites no earlier output
     # The slow tests that a page names are run in their own right, so only collect them here.
     only_collect = re.search(r"(pytest|ci/test)\b.*-m slow", command)
     run(command.replace("-m slow", "-m slow --collect-only") if only_collect else command, ROOT)

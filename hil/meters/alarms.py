@@ -179,7 +179,7 @@ class Alarms(_Record):
             if each.ending and self.watch.efforts and own_s >= until_s:
                 # A firmware may hold its motors back long after a stall. The event's own alarm is
                 # then true, for as long as the robot's check for that event says the same.
-                shown_s = shown_until_s(self._evidence, each.occurrence, each.at_s)
+                shown_s = shown_until_s(self._evidence, each.occurrence)
                 until_s = max(until_s, min(own_s + self._setup.period_s, shown_s + FADING_S))
             span = np.subtract((each.asked_s, until_s), 1e-9)
             excused[slice(*np.searchsorted(self.times_s, span))] = True

@@ -32,7 +32,8 @@ def _never_released(evidence: Evidence, event: Occurrence) -> bool:
     """Say whether a real rig ended an event that the sensors show until the next one."""
     if event.sensed_s is None or event.end_s is None:
         return False
-    return event.end_s < shown_until_s(evidence, event, event.end_s) == _next_s(evidence, event)
+    next_s = _next_s(evidence, event)
+    return event.end_s < _shown_until_s(evidence, event, next_s) == next_s
 
 
 def _next_s(evidence: Evidence, event: Occurrence) -> float:
@@ -42,14 +43,19 @@ def _next_s(evidence: Evidence, event: Occurrence) -> float:
     return float(min([evidence.trace["time"][-1], *starts_s]))
 
 
-def shown_until_s(evidence: Evidence, event: Occurrence, end_s: float) -> float:
-    """Give the start of the first stretch after `end_s` in which the sensors do not show an event.
+def shown_until_s(evidence: Evidence, event: Occurrence) -> float:
+    """Give the time after an event's end at which the sensors stopped showing it."""
+    return _shown_until_s(evidence, event, _next_s(evidence, event))
+
+
+def _shown_until_s(evidence: Evidence, event: Occurrence, until_s: float) -> float:
+    """Give the start of the first stretch after an event in which the sensors do not show it.
 
     A stretch is as long as the sensors were given to show its start, or half of the time that
     there is before the next event.
     """
     kind = evidence.setup.robot.events.get(event.do)
-    times_s, until_s = evidence.trace["time"], _next_s(evidence, event)
+    times_s, end_s = evidence.trace["time"], event.span_s[1]
     if not (kind and kind.lasts) or until_s - end_s < 2 * LEAST_LINGERING_S:
         return end_s
     stated = (each for each in evidence.setup.scenario.events if each.label == event.name)

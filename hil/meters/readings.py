@@ -1,8 +1,9 @@
 """Which readings were stale, held or dead, leaving out what the scenario itself did to them."""
 
-from collections.abc import Iterable
+import operator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, partial
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -72,11 +73,9 @@ def _examine(evidence: Evidence) -> Examined:
         if not silent and (condition := setup.never_still.get(channel.name)) is not None:
             lively = judged & ~stale
             if condition:
-                lively &= ~disturbed & _met(condition, evidence)
-                for each in evidence.incidents:  # a limp joint is still, and its sensor is sound
-                    if each.kind == "shutdown" and each.name in condition:
-                        lively[np.searchsorted(times_s, each.at_s) :] = False
-                        break
+                # A limp joint is still, and its sensor is sound.
+                limp = _shut_down(evidence, partial(operator.contains, condition))
+                lively &= ~disturbed & ~limp & _met(condition, evidence)
             starts, counts = _stretches(values[1:] != values[:-1], lively)
             first, length = starts[counts.argmax()], counts.max()
             if length >= frozen_after:
@@ -113,9 +112,7 @@ def unheeded(evidence: Evidence) -> dict[str, str]:
         targets = (name, None) if is_part and responded.any() else (name,)
         hindering = (each for each in evidence.events if each.hinders and each.target in targets)
         judged = _met(driven, evidence) & ~_during(hindering, times_s)
-        for each in evidence.incidents:  # a shutdown is judged as such
-            if each.kind == "shutdown" and each.name == name:
-                judged[np.searchsorted(times_s, each.at_s) :] = False
+        judged &= ~_shut_down(evidence, partial(operator.eq, name))  # that is judged as such
         for position in {setup.find(each) for each in expression.names(shown)}:
             if position is not None:
                 judged &= ~_during(faults.get(position, ()), times_s)
@@ -161,6 +158,13 @@ def _during(events: Iterable[Occurrence], times_s: Vector) -> Ticks:
     for event in events:
         during[slice(*np.searchsorted(times_s, np.subtract(event.span_s, 1e-9)))] = True
     return during
+
+
+def _shut_down(evidence: Evidence, concerns: Callable[[str], bool]) -> Ticks:
+    """Mark the ticks from the first shutdown of an actuator whose name `concerns` accepts."""
+    shutdowns = (each for each in evidence.incidents if each.kind == "shutdown")
+    first_s = min((each.at_s for each in shutdowns if concerns(each.name)), default=np.inf)
+    return np.asarray(evidence.trace["time"] >= first_s)
 
 
 def _overdue(stale: Ticks) -> Ticks:

@@ -62,11 +62,16 @@ class Result(BaseModel):
         return [*self.health, *self.budgets]
 
     @property
+    def shown_unchecked(self) -> str:
+        """Name the health checks that were switched off or could not be made, if any."""
+        names = ", ".join(each.name for each in self.health if each.status == "skip")
+        return f"not checked: {names}" if names else ""
+
+    @property
     def shown_health(self) -> str:
         held = sum(each.status == "pass" for each in self.health)
-        off = ", ".join(each.name for each in self.health if each.status == "skip")
         passed = f"{held} of {len(self.health)} health checks passed"
-        return f"{passed}; not checked: {off}." if off else f"{passed}."
+        return f"{passed}; {self.shown_unchecked}." if self.shown_unchecked else f"{passed}."
 
     @property
     def summary(self) -> str:

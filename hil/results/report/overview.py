@@ -111,8 +111,7 @@ def _of_run(path: Path) -> Entry:
     if not causes:
         skipped = sum(each.status == "skip" for each in result.budgets)
         causes = [f"{skipped} of {len(result.budgets)} budgets were skipped"] if skipped else []
-        off = ", ".join(each.name for each in result.health if each.status == "skip")
-        causes += [f"not checked: {off}"] if off else []
+        causes += [result.shown_unchecked] if result.shown_unchecked else []
         causes += ["accuracy was not judged"] if result.accuracy_judged is False else []
     return _with(Entry(result.verdict, result.scenario, causes, _bench_of(result)), result.tested)
 

@@ -64,7 +64,7 @@ def _from_recording(
         notes.append(_instead(recording.ticks, log, asked))
     table = recorded.table()
     kept = {key: table[key] for key in (*RECORDED_KEYS, "seed", "duration")}
-    kept["events"] = [*kept["events"], *_never_due(asked, recorded.events, recorded.duration)]
+    kept["events"] = [*kept["events"], *_lacking(asked, recorded.events)]
     scenario = load(asked, kept | overrides)
     if scenario.rate != log.rate_hz:
         raise InputError(f"{log.name} was recorded at {log.rate_hz:g} Hz, not {scenario.rate:g} Hz")
@@ -72,12 +72,11 @@ def _from_recording(
     return scenario, playback, [Fidelity(recording)] if scenario.ticks == recording.ticks else []
 
 
-def _never_due(asked: Scenario, recorded: Sequence[Event], end_s: float) -> list[dict[str, Any]]:
-    """Give the events that the recording lacks, put off past its end, so that they are missed."""
+def _lacking(asked: Scenario, recorded: Sequence[Event]) -> list[dict[str, Any]]:
+    """Give the events that the recording lacks. A replay carries none out, so they are missed."""
     had = {(event.label, event.do) for event in recorded}
     stated = zip(asked.events, asked.table()["events"], strict=True)
-    late = {"at": f"{end_s + 1!r} s"}
-    return [table | late for event, table in stated if (event.label, event.do) not in had]
+    return [table for event, table in stated if (event.label, event.do) not in had]
 
 
 def _refuse_unvetted(recorded: Scenario, overrides: dict[str, Any], log: Log) -> None:
@@ -98,11 +97,9 @@ def _from_foreign(
     if folded(name := robot_key.label(asked.robot)) != folded(foreign.robot.name):
         raise InputError(f"{foreign.path} is {foreign.format.name}, not of {name}")
     log = foreign.read(load(asked, overrides).rate)
-    kept: dict[str, Any] = {"events": [], "duration": f"{log.ticks / log.rate_hz!r} s"}
-    kept["robot"] = foreign.named
-    if given is not None:
-        kept["events"] = _never_due(asked, (), log.ticks / log.rate_hz)
+    kept: dict[str, Any] = {"robot": foreign.named, "duration": f"{log.ticks / log.rate_hz!r} s"}
     if given is None:
+        kept["events"] = []
         budgets = asked.table()["budgets"]
         timed = {each.name for each in Timing.metrics if each.timing and not each.needs}
         kept["budgets"] = _DIVERGED | {name: budgets[name] for name in budgets if name in timed}

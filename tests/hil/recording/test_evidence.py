@@ -76,6 +76,14 @@ def test_the_start_of_a_killed_run_can_pass_but_says_what_it_is_from(original, t
     assert any("the recorded run was cut off" in note for note in result.notes)
 
 
+def test_a_run_that_was_killed_while_it_was_judged_says_so(original, tmp_path):
+    data, spans, _ = original
+    (tmp_path / "run.mcap").write_bytes(data[: sum(spans[-1])])
+    result = hil.replay(tmp_path)
+    assert (result.verdict, result.ticks) == ("error", 3000)
+    assert "was cut off, after its last tick and before its verdict" in result.error
+
+
 def test_a_replay_fails_a_scenario_whose_event_the_recording_lacks(original, tmp_path):
     (tmp_path / "run.mcap").write_bytes(original[0])
     path = toy.write(tmp_path, f'{EVENT}[[events]]\ndo = "muffle"\nname = "again"\nat = "9 s"\n')
