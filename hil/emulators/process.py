@@ -33,7 +33,7 @@ class Emulator(Remote):
     def __enter__(self) -> Self:
         # It must outlive a Ctrl-C, to hear the stop command.
         self._child = Child("hil.emulators", *self._arguments, own_session=True)
-        super().__init__(self._child)
+        super().__init__(self._child, self._child.last_words)
         self.process = self._child.process
         try:
             self.port = self._line(START_S)

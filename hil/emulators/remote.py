@@ -3,21 +3,23 @@
 import contextlib
 import json
 import socket
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 from hil.errors import BenchError, InputError
-from hil.processes import Child, Lines
+from hil.processes import Lines
 from hil.rig import Disturbance, Done
 
 ANSWER_S = 30.0
 
 
 class Remote:
-    def __init__(self, lines: Lines) -> None:
-        self._lines = lines
+    """`last_words` gives what the emulator wrote to standard error, if that is known."""
+
+    def __init__(self, lines: Lines, last_words: Callable[[], str] = str) -> None:
+        self._lines, self._last_words = lines, last_words
         self._asked = self._answered = 0
 
     def disturb(self, in_force: Sequence[Disturbance]) -> Done:
@@ -60,8 +62,7 @@ class Remote:
         try:
             return self._lines.receive_text(wait_s)
         except EOFError:
-            said = self._lines.last_words() if isinstance(self._lines, Child) else ""
-            last_line = said.strip().splitlines()[-1:]
+            last_line = self._last_words().strip().splitlines()[-1:]
             raise BenchError(": ".join(["the emulator has ended", *last_line])) from None
 
 

@@ -1,9 +1,8 @@
 """Which readings were stale, held or dead, leaving out what the scenario itself did to them."""
 
-import operator
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, field
-from functools import cache, partial
+from functools import cache
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -74,8 +73,9 @@ def _examine(evidence: Evidence) -> Examined:
             lively = judged & ~stale
             if condition:
                 # A limp joint is still, and its sensor is sound.
-                limp = _shut_down(evidence, partial(operator.contains, condition))
-                lively &= ~disturbed & ~limp & _met(condition, evidence)
+                limp_s = [s for name, s in _shutdowns_s(evidence).items() if name in condition]
+                lively &= ~disturbed & (times_s < min(limp_s, default=np.inf))
+                lively &= _met(condition, evidence)
             starts, counts = _stretches(values[1:] != values[:-1], lively)
             first, length = starts[counts.argmax()], counts.max()
             if length >= frozen_after:
@@ -112,7 +112,7 @@ def unheeded(evidence: Evidence) -> dict[str, str]:
         targets = (name, None) if is_part and responded.any() else (name,)
         hindering = (each for each in evidence.events if each.hinders and each.target in targets)
         judged = _met(driven, evidence) & ~_during(hindering, times_s)
-        judged &= ~_shut_down(evidence, partial(operator.eq, name))  # that is judged as such
+        judged &= times_s < _shutdowns_s(evidence).get(name, np.inf)  # that is judged as such
         for position in {setup.find(each) for each in expression.names(shown)}:
             if position is not None:
                 judged &= ~_during(faults.get(position, ()), times_s)
@@ -160,11 +160,10 @@ def _during(events: Iterable[Occurrence], times_s: Vector) -> Ticks:
     return during
 
 
-def _shut_down(evidence: Evidence, concerns: Callable[[str], bool]) -> Ticks:
-    """Mark the ticks from the first shutdown of an actuator whose name `concerns` accepts."""
-    shutdowns = (each for each in evidence.incidents if each.kind == "shutdown")
-    first_s = min((each.at_s for each in shutdowns if concerns(each.name)), default=np.inf)
-    return np.asarray(evidence.trace["time"] >= first_s)
+def _shutdowns_s(evidence: Evidence) -> dict[str, float]:
+    """Give the time at which each actuator first shut down."""
+    incidents = reversed(evidence.incidents)
+    return {each.name: each.at_s for each in incidents if each.kind == "shutdown"}
 
 
 def _overdue(stale: Ticks) -> Ticks:

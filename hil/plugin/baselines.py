@@ -1,6 +1,6 @@
 """Finds each scenario's baseline among those of `--hil-baseline`, even after a change of name."""
 
-from collections.abc import Collection
+import os
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,58 +9,72 @@ import pytest
 from hil.engine.plan import Plan
 from hil.errors import InputError
 from hil.tools.seeds import gate
-from hil.tools.seeds.baseline import Baseline, NoBaselineError, read_all
+from hil.tools.seeds.baseline import Baseline, NoBaselineError, Origin, pick, read_all
 
 
 @dataclass(frozen=True)
 class _Collected:
     name: str
-    duration_s: float
-    metrics: Collection[str]
+    origin: Origin
+    metrics: frozenset[str]
 
     def resembles(self, baseline: Baseline) -> bool:
-        """Say whether it runs as long, and measures all that the baseline has budgets on."""
-        measured = all(name in self.metrics for name in baseline.budgeted)
-        return measured and self.duration_s == baseline.duration_s
+        """Say whether the same robot does the same, and some budgeted metric can be compared."""
+        old, own = baseline.origin, self.origin
+        alike = (old.robot, old.behaviour) == (own.robot, own.behaviour)
+        return alike and not self.metrics.isdisjoint(baseline.budgeted)
 
 
 class Baselines:
     """The baselines of one pytest job, and the scenarios that it has collected."""
 
-    def __init__(self, path: Path) -> None:
-        self._path = path
-        self._stored = {each.scenario: each for each in read_all(path).values()}
+    def __init__(self, path: Path, working_folder: Path) -> None:
+        self._path, self._working_folder = path, working_folder
+        self._stored = read_all(path)
+        self._names = {each.scenario for each in self._stored.values()}
         self._collected: dict[str, _Collected] = {}
 
     def collect(self, plan: Plan) -> None:
         """Note a scenario, and refuse a baseline of its name that cannot be compared with it."""
-        scenario = plan.setup.scenario
-        if scenario.name in self._stored:
-            gate.baseline_for(scenario, self._path)
-        self._collected[scenario.name] = _Collected(scenario.name, scenario.duration, plan.metrics)
+        name = plan.setup.scenario.name
+        if name in self._names:
+            gate.require_comparable(plan.setup.scenario, pick(self._stored, self._path, name))
+        self._collected[name] = _Collected(name, Origin.of(plan), frozenset(plan.metrics))
 
-    def of(self, name: str, *, named_alone: bool) -> Baseline:
-        """Give a scenario's baseline once all are collected, or raise `NoBaselineError`.
+    def of(self, name: str) -> Baseline:
+        """Give a scenario's baseline once all are collected. Raise `NoBaselineError` if it is new.
 
-        A scenario with none takes one that resembles it and whose own scenario is gone. If it was
-        `named_alone` on the command line, the others are not gone but merely left out.
+        A scenario with none takes that of one which it resembles, and which is gone.
         """
-        if name in self._stored:
-            return self._stored[name]
-        gone = [each for old, each in self._stored.items() if old not in self._collected]
+        return pick(self._stored, self._path, name if name in self._names else self._former(name))
+
+    def _former(self, name: str) -> str:
+        gone = [each for each in self._stored.values() if self._is_gone(each)]
         alike = [each for each in gone if self._collected[name].resembles(each)]
-        if named_alone or not alike:
-            raise NoBaselineError(f"{self._path} has no baseline of {name}, which seems to be new")
-        new = [each for own, each in self._collected.items() if own not in self._stored]
+        if not alike:
+            unused = f"; it is unlike {_names(gone)}, which the project no longer has"
+            raise NoBaselineError(f"{self._path} has no baseline of {name}{unused if gone else ''}")
+        new = [each for each in self._collected.values() if each.name not in self._names]
         heirs = [each.name for each in new if any(map(each.resembles, alike))]
-        if len(alike) > 1 or len(heirs) > 1:
-            old = ", ".join(each.scenario for each in alike)
+        if len({each.scenario for each in alike}) > 1 or len(heirs) > 1:
             raise InputError(
-                f"{self._path} has no baseline of {name}, and it is unclear which of "
-                f"{', '.join(heirs)} used to be which of {old}. Rename one scenario in a change, "
-                'and add none like it; or keep an old name with name = "..." in its file'
+                f"{name} has no baseline, and may have been renamed. Several scenarios are alike, "
+                f"so they cannot be paired. New names: {', '.join(heirs)}. Old names: "
+                f"{_names(alike)}. Rename one scenario at a time, and add new ones afterwards"
             )
-        return alike[0]
+        return alike[0].scenario
+
+    def _is_gone(self, baseline: Baseline) -> bool:
+        """A scenario that the job merely leaves out still has its file."""
+        file = baseline.origin.file
+        if not file or baseline.scenario in self._collected:
+            return False
+        has_another_name = any(each.origin.file == file for each in self._collected.values())
+        return has_another_name or not os.path.exists(self._working_folder / file)  # noqa: PTH110
+
+
+def _names(baselines: list[Baseline]) -> str:
+    return ", ".join(sorted({each.scenario for each in baselines}))
 
 
 BASELINES = pytest.StashKey[Baselines]()

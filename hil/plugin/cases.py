@@ -61,8 +61,7 @@ class ScenarioFile(pytest.File):
     def baseline(self) -> Baseline | None:
         """Give the scenario's baseline, if the job has any. Raise `InputError` if it has none."""
         baselines = self.config.stash.get(BASELINES, None)
-        alone = self.session.isinitpath(self.path)
-        return baselines.of(self._scenario_name, named_alone=alone) if baselines else None
+        return baselines.of(self._scenario_name) if baselines else None
 
     @cached_property
     def budgets(self) -> dict[str, Judged]:

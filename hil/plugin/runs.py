@@ -39,7 +39,8 @@ def check_options(config: pytest.Config) -> None:
             config.add_cleanup(config.stash[_LIVE].close)
         overrides(config)
         if name := config.getoption("hil_baseline"):
-            config.stash[BASELINES] = Baselines(config.invocation_params.dir / name)
+            here = config.invocation_params.dir
+            config.stash[BASELINES] = Baselines(here / name, here)
     except HilError as error:
         raise pytest.UsageError(str(error)) from None
 

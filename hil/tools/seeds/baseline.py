@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, Self
 
@@ -42,9 +42,25 @@ class Spread(BaseModel, allow_inf_nan=False):
         return np.array(self.values, np.float64)
 
 
+class Origin(BaseModel):
+    """What a scenario is known by once its name has changed."""
+
+    file: str = ""  # from the working folder; empty if it is elsewhere
+    robot: str = ""
+    behaviour: str = ""
+
+    @classmethod
+    def of(cls, plan: "Plan") -> Self:
+        scenario, file = plan.setup.scenario, ""
+        if scenario.file and scenario.file.is_relative_to(Path.cwd()):
+            file = scenario.file.relative_to(Path.cwd()).as_posix()
+        return cls(file=file, robot=plan.robot.name, behaviour=scenario.behaviour["use"])
+
+
 class Baseline(BaseModel):
     format: Literal[1] = 1
     scenario: str
+    origin: Origin = Origin()
     bench: str
     learner: str = ""
     duration_s: float
@@ -64,13 +80,13 @@ class Baseline(BaseModel):
     def of(cls, result: Result, plan: "Plan", also: Collection[str] = ()) -> Self:
         """Leave out the compute times that have no budget, which would change on every run.
 
-        A metric that had no value on any seed is kept if it has a budget, or is among `also`.
+        Those in `also` are kept as if they had one: even a compute time, and even with no value.
         """
         judged = {each.name for each in result.budgets if each.status != "skip"}
         limits = {each.metric.name: each for each in plan.limits if each.metric.name in judged}
         metrics = {}
         for name, metric in plan.metrics.items():
-            if name in limits or (not metric.timing and (name in result.spreads or name in also)):
+            if name in limits or name in also or (name in result.spreads and not metric.timing):
                 values = result.spreads.get(name, [None] * len(result.seeds))
                 metrics[name] = Spread(
                     unit=metric.unit,
@@ -81,6 +97,7 @@ class Baseline(BaseModel):
                 )
         return cls(
             scenario=result.scenario,
+            origin=Origin.of(plan),
             bench=result.bench,
             learner=result.tested.learner if result.tested else "",
             duration_s=plan.setup.scenario.duration,
@@ -135,7 +152,11 @@ def read_all(path: Path) -> dict[Path, Baseline]:
 
 def read(path: Path, scenario: str | None = None) -> Baseline:
     """Read the one baseline at `path`, or the one there of `scenario`."""
-    found = read_all(path)
+    return pick(read_all(path), path, scenario)
+
+
+def pick(found: Mapping[Path, Baseline], path: Path, scenario: str | None) -> Baseline:
+    """Give the one baseline of `scenario` among those that were `found` at `path`."""
     own = [file for file, each in found.items() if scenario in (None, each.scenario)]
     if not own:
         others = ", ".join(sorted({each.scenario for each in found.values()}))

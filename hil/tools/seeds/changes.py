@@ -10,7 +10,7 @@ import numpy as np
 from hil.driver import Vector
 from hil.exhibits import Table
 from hil.meter import COMMON, LEVEL
-from hil.tools.seeds.baseline import Baseline, Better
+from hil.tools.seeds.baseline import Baseline, Better, Spread
 from hil.units import show
 
 CONFIDENCE = 0.95  # that all the intervals of a table hold at once
@@ -98,15 +98,21 @@ def changes(before: Baseline, after: Baseline, names: Sequence[str]) -> list[Cha
     found = []
     for name, (old, new) in pairs.items():
         spread = after.metrics[name]
-        earlier = before.metrics[name]
-        dropped = earlier.budgeted and not spread.budgeted  # its direction still holds
-        better = earlier.better if dropped else spread.better or earlier.better
+        better = _direction(before.metrics[name], spread)
         both = np.array([old, new])
         filled = int(np.isnan(both).sum())
         estimate, medians = _estimate(_filled(both, better), level), (_median(old), _median(new))
         common = sources[name] != name
         found.append(Change(name, spread.unit, better, *medians, *estimate, filled, common))
     return found
+
+
+def _direction(before: Spread, after: Spread) -> Better | None:
+    """Give the direction that the budgets want. If they disagree, any change breaks one."""
+    wanted = {each.better for each in (before, after) if each.budgeted}
+    if len(wanted) > 1:
+        return "unchanged"
+    return wanted.pop() if wanted else after.better or before.better
 
 
 def _comparable(before: Baseline, after: Baseline, seeds: list[int], name: str) -> str:

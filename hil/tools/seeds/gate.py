@@ -1,24 +1,20 @@
 """The gate: is any budgeted metric worse than in a baseline, by more than a tolerance and noise?"""
 
-from pathlib import Path
-
 from hil.errors import InputError
 from hil.results.budgets import Judged
 from hil.results.result import Result
 from hil.scenario.schema import Scenario
 from hil.scenario.seeds import Gate, show_seeds
 from hil.tools.seeds import changes
-from hil.tools.seeds.baseline import Baseline, read
+from hil.tools.seeds.baseline import Baseline
 
 CHECK = "baseline.regressions"
 FEWEST_SEEDS = 5
 
 
-def baseline_for(scenario: Scenario, source: Path | Baseline) -> Baseline:
-    """Read a scenario's baseline, and refuse one that cannot be compared with it seed by seed."""
-    baseline = read(source, scenario.name) if isinstance(source, Path) else source
-    where = f" in {source}" if isinstance(source, Path) else ""
-    has = f"the baseline of {baseline.scenario}{where} has {show_seeds(baseline.seeds)}"
+def require_comparable(scenario: Scenario, baseline: Baseline) -> None:
+    """Refuse a baseline that cannot be compared with a scenario seed by seed."""
+    has = f"the baseline of {baseline.scenario} has {show_seeds(baseline.seeds)}"
     if len(baseline.seeds) < FEWEST_SEEDS:
         raise InputError(
             f"{has}, too few to tell a change from noise. Make it again with at least "
@@ -29,7 +25,6 @@ def baseline_for(scenario: Scenario, source: Path | Baseline) -> Baseline:
             f"{has}, and this run has {show_seeds(scenario.all_seeds)}. Runs are compared seed by "
             "seed, so use the same seeds for both"
         )
-    return baseline
 
 
 def gated(before: Baseline, after: Baseline, settings: Gate) -> list[changes.Change]:

@@ -18,7 +18,7 @@ from hil.scenario.loading import load
 from hil.scenario.schema import Scenario
 from hil.scenario.seeds import MAX_SEEDS, Gate
 from hil.tools.seeds import exhibits, gate
-from hil.tools.seeds.baseline import Baseline
+from hil.tools.seeds.baseline import Baseline, read
 from hil.tools.seeds.tally import Tally
 
 if TYPE_CHECKING:
@@ -65,9 +65,8 @@ def run(
     before = None
     if baseline is not None:
         wanted = loaded if seed is None else load(loaded, {"seeds": loaded.all_seeds})
-        before = gate.baseline_for(
-            wanted, Path(baseline) if isinstance(baseline, str) else baseline
-        )
+        before = baseline if isinstance(baseline, Baseline) else read(Path(baseline), loaded.name)
+        gate.require_comparable(wanted, before)
         loaded = load(loaded, {"seeds": before.seeds})
     return _Batch(loaded, before, progress).run(bench, jobs, scheduler, out)
 

@@ -68,9 +68,10 @@ def test_counts_negative_values_and_missing_ones(before, after, finding):
     assert findings([before], [after]) == [finding]
 
 
-def test_a_dropped_budget_is_compared_in_the_direction_that_it_had():
-    before, after = baseline([[2.0] * 5], "unchanged"), baseline([[1.0] * 5])
-    after.metrics["m0"].budgeted = False
+@pytest.mark.parametrize("budgeted", [False, True])
+def test_a_budget_that_is_dropped_or_turned_round_keeps_its_direction(budgeted):
+    before, after = baseline([[1.0] * 5]), baseline([[2.0] * 5], "higher")
+    after.metrics["m0"].budgeted = budgeted
     assert [each.finding(0.05) for each in gate.gated(before, after, Gate())] == ["worse"]
 
 

@@ -166,6 +166,13 @@ def test_dropping_a_budget_does_not_hide_its_metric_from_the_gate(six, change, p
     assert result.passed == passed
 
 
+def test_a_compute_time_is_still_compared_once_its_budget_is_dropped(six):
+    timed = SHORT | {"gate.timing": True, "seeds": 5}
+    hil.run(six[0], jobs=1, overrides=timed | {"budgets.tick.compute.p99.max": "1 s"}, out="before")
+    result = hil.run(six[0], jobs=1, baseline="before", overrides=timed)
+    assert "tick.compute.p99" in [row[0] for row in result.exhibits[0].rows]
+
+
 def test_the_gate_names_a_metric_that_is_no_longer_measured(six):
     settings = DROPPED | {"questions.soon.name": "later"}
     notes = hil.run(six[0], baseline=six[1].folder, jobs=1, overrides=settings).notes
@@ -197,25 +204,6 @@ def test_in_pytest_a_budget_is_still_one_case_and_the_gate_is_another(six, pytes
     done.assert_outcomes(passed=4, failed=1, skipped=1)
     done.stdout.fnmatch_lines(["*baseline.regressions is 1 (worse than the baseline: nmsre.soon*"])
     assert pytester.runpytest(f"--hil-baseline={pytester.path}").ret == pytest.ExitCode.USAGE_ERROR
-
-
-def test_in_pytest_a_renamed_scenario_is_held_to_the_baseline_of_its_old_name(six, pytester):
-    options = [
-        "--hil-set=learner.step_size=0.1",
-        f"--hil-baseline={six[1].folder}",
-        "-kregressions",
-    ]
-    short = [*options, "--hil-duration=30s"]
-    renamed = toy.write(pytester.path, BUDGET, name="renamed")
-    done = pytester.runpytest(*short)
-    done.assert_outcomes(failed=1)
-    done.stdout.fnmatch_lines(["*The baseline is that of toy, taken to be its old name.*"])
-    pytester.runpytest(*short, renamed).assert_outcomes(skipped=1)  # the rest are only left out
-    pytester.runpytest(*options, "--hil-duration=20s").assert_outcomes(skipped=1)
-    toy.write(pytester.path, BUDGET, name="twin")
-    done = pytester.runpytest(*short)
-    done.assert_outcomes(errors=2)
-    done.stdout.fnmatch_lines(["*unclear which of renamed, twin used to be which of toy*"])
 
 
 def test_on_a_real_bench_seeds_go_in_turn_once_the_robot_is_cool_and_all_are_kept():
