@@ -17,7 +17,7 @@ from scipy.signal import lfilter
 import hil
 from hil.meter import Findings
 
-FIRST_SEED = 3000  # tuning used lower ones
+FIRST_SEED = 5000  # tuning used lower ones
 SEVERITIES = (0.5, 0.75, 1.0)
 WITHIN_S = {0.5: 10.0, 0.75: 10.0, 1.0: 2.0}
 MEANS_S = (0.3, 1.0, 5.0)

@@ -5,7 +5,7 @@ import pytest
 import hil
 from scenarios import Sweep
 
-SEEDS = range(100, 120)
+SEEDS = range(6000, 6020)
 OF_LEARNING = {
     "stall": {"recovery.stall", "error.ratio.stall"},
     "suspension": {"recovery.suspend", "brakings.suspend"},
