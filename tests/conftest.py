@@ -29,6 +29,12 @@ def shared_data():
     return find
 
 
+@pytest.fixture
+def here(tmp_path, monkeypatch):
+    """Work in the test's own empty folder."""
+    monkeypatch.chdir(tmp_path)
+
+
 @pytest.fixture(autouse=True, scope="session")
 def _modules_stay_loaded():
     """`pytester` would unload what a test imported first, and numba cannot be loaded twice."""

@@ -18,15 +18,12 @@ from hil.link import ready
 from hil.rig import Disturbance
 from support import rigged
 
+pytestmark = pytest.mark.usefixtures("here")
+
 PATIENCE_S = 120
 ENV = os.environ | {"PYTHONPATH": str(Path(rigged.__file__).parents[1])}
 HIL = [sys.executable, "-m", "hil", "run", "rigged", "--bench", "lab.toml", "--out", "run"]
 MUFFLE = Disturbance("muffle")
-
-
-@pytest.fixture(autouse=True)
-def here(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
 
 
 def run(rig, scenario="", **overrides):

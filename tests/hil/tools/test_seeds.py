@@ -15,13 +15,10 @@ from hil.tools.seeds.tally import Tally
 from hil.tools.trials.trial import Trial
 from support import rigged, toy
 
+pytestmark = pytest.mark.usefixtures("here")
+
 SHORT = {"duration": "30 s"}
 BUDGET = '[budgets]\n"nmsre.soon" = { max = 5 }\n'
-
-
-@pytest.fixture(autouse=True)
-def here(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
 
 
 @pytest.fixture(scope="module")

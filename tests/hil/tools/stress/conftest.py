@@ -4,11 +4,6 @@ from hil.tools.stress.campaign import stress
 from support import planted
 
 
-@pytest.fixture(autouse=True)
-def here(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-
 @pytest.fixture(scope="session")
 def found(tmp_path_factory):
     folder = tmp_path_factory.mktemp("found")

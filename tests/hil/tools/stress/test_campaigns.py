@@ -15,6 +15,8 @@ from hil.tools.stress.outcome import StressOutcome
 from support import planted, rigged, toy
 from support.planted import ENV, same
 
+pytestmark = pytest.mark.usefixtures("here")
+
 SEED_OF_ALL_FOUR = 59  # its first four draws are four different choices
 
 

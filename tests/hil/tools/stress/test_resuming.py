@@ -18,6 +18,8 @@ from hil.tools.stress.record import Campaign
 from support import planted, rigged
 from support.planted import ENV, same
 
+pytestmark = pytest.mark.usefixtures("here")
+
 FORMAT_1 = Path(__file__).parents[3] / "format-1"
 
 

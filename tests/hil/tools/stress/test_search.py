@@ -12,6 +12,8 @@ from hil.tools.stress.campaign import stress
 from hil.tools.stress.space import Stress
 from support import planted
 
+pytestmark = pytest.mark.usefixtures("here")
+
 
 @pytest.mark.parametrize(
     ("line", "message"),
