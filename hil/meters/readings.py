@@ -54,7 +54,7 @@ def _examine(evidence: Evidence) -> Examined:
     frozen_after, dead_after = _dead_after(0, rate_hz), _dead_after(len(trace), rate_hz)
     disturbed = _during((each for each in evidence.events if each.hinders), times_s)
     n_stale, n_judged = np.zeros((2, len(trace)), np.int32)
-    worst, in_step = (0.0, ""), ~trace.gaps
+    worst, in_step, shutdowns_s = (0.0, ""), ~trace.gaps, _shutdowns_s(evidence)
     for position, channel in enumerate(setup.robot.channels):
         own = faults.get(position, ())
         values, judged = trace[position], ~_during(own, times_s)
@@ -73,7 +73,7 @@ def _examine(evidence: Evidence) -> Examined:
             lively = judged & ~stale
             if condition:
                 # A limp joint is still, and its sensor is sound.
-                limp_s = [s for name, s in _shutdowns_s(evidence).items() if name in condition]
+                limp_s = [s for name, s in shutdowns_s.items() if name in condition]
                 lively &= ~disturbed & (times_s < min(limp_s, default=np.inf))
                 lively &= _met(condition, evidence)
             starts, counts = _stretches(values[1:] != values[:-1], lively)
@@ -104,7 +104,7 @@ def _examine(evidence: Evidence) -> Examined:
 def unheeded(evidence: Evidence) -> dict[str, str]:
     """Give a sentence for each actuator that was driven for a stretch, and showed no sign of it."""
     setup, times_s, found = evidence.setup, evidence.trace["time"], {}
-    rate_hz, faults = setup.scenario.rate, injected(evidence)
+    rate_hz, faults, shutdowns_s = setup.scenario.rate, injected(evidence), _shutdowns_s(evidence)
     for name, (driven, shown) in setup.robot.responds.items():
         responded = _met(shown, evidence)
         # An event on the whole robot may hold back any part that events act on, if it ever worked.
@@ -112,7 +112,7 @@ def unheeded(evidence: Evidence) -> dict[str, str]:
         targets = (name, None) if is_part and responded.any() else (name,)
         hindering = (each for each in evidence.events if each.hinders and each.target in targets)
         judged = _met(driven, evidence) & ~_during(hindering, times_s)
-        judged &= times_s < _shutdowns_s(evidence).get(name, np.inf)  # that is judged as such
+        judged &= times_s < shutdowns_s.get(name, np.inf)  # that is judged as such
         for position in {setup.find(each) for each in expression.names(shown)}:
             if position is not None:
                 judged &= ~_during(faults.get(position, ()), times_s)
