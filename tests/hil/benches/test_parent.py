@@ -1,4 +1,5 @@
 import os
+import signal
 import sys
 import threading
 import time
@@ -9,7 +10,15 @@ from hil.benches import parent
 from hil.engine.interrupts import Interrupted, Interrupts
 
 
-def test_output_that_nobody_reads_does_not_hold_up_the_stop(monkeypatch):
+@pytest.fixture
+def not_under_nohup():
+    """A test job that was started with `nohup` ignores SIGHUP, and so would its runs."""
+    before = signal.signal(signal.SIGHUP, signal.SIG_DFL)
+    yield
+    signal.signal(signal.SIGHUP, before)
+
+
+def test_output_that_nobody_reads_does_not_hold_up_the_stop(monkeypatch, not_under_nohup):
     drained = threading.Event()
 
     class FullPipe:
